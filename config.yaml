@@ -1,0 +1,73 @@
+# Every setting, at its default. A file needs only the lines that it changes:
+#   edge-grade run --config my-line.yaml
+# Options on the command line win over the file. Relative paths start from the working folder.
+
+# A camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, a video file,
+# a folder of frames, or sim. With null the simulated belt runs, and the systemd unit refuses to.
+source: null
+# A folder that edge-export wrote. null: the starter bundle, on the CPU.
+bundle: null
+# Where records are kept. null: $STATE_DIRECTORY, or else ~/.local/state/edge-grade.
+state: null
+# CPU threads for each ONNX model. 0: one a core, up to four.
+threads: 0
+
+camera:
+  # Asked of USB and CSI cameras, and used by the simulator.
+  width: 1280
+  height: 720
+  # Likewise, and the rate of a folder of frames.
+  fps: 30
+  # A live source that sends no picture for this long is lost.
+  timeout_s: 5
+
+detector:
+  # A frame's long side as the detector sees it; a multiple of 32, up to 1280.
+  # Raise it if a fruit is less than a 30th of the frame's long side.
+  side_px: 448
+  # A photo is searched at each of these.
+  photo_sides_px: [192, 448, 896]
+  # Boxes that score less are ignored.
+  min_score: 0.25
+  # The mean of a box's score and the classifiers' belief that it is a fruit has to reach this.
+  min_belief: 0.5
+
+belt:
+  # The way to the sorter: right, left, down or up. auto finds it from the motion.
+  direction: auto
+  # The belt's top speed, in fruit diameters a frame. Well past it an alarm is raised.
+  # On a slow belt of closely packed look-alikes, lower it to rule out false readings.
+  max_step_diameters: 1.2
+  # How many times each fruit is classified.
+  views: 3
+  # The share of the picture that a fruit crosses between its first view and its last.
+  view_span: 0.6
+  # A fruit that is decided later than this after it was last seen goes to recheck.
+  deadline_s: 2
+
+decision:
+  # Fruit under any of these three goes to recheck. null: the bundle's calibrated value.
+  min_confidence: null        # of the likeliest variety
+  min_gap: null               # between the two likeliest varieties
+  min_grade_confidence: null
+  # A bad grade that one view alone gives stands from this confidence up.
+  lone_view_confidence: 0.9
+  # Heat above this counts as attention. The map runs from 0 to 1.
+  heat_threshold: 0.3
+
+simulator:
+  fruit: 100
+  seed: 0
+  # A folder of cut-outs, each one fruit on a white or transparent ground. null: drawn fruit.
+  photos: null
+  lanes: 3
+  # right, left, down or up.
+  direction: right
+  # Top speed, in fruit diameters a frame.
+  step_diameters: 0.3
+  # The least distance between centres in a lane.
+  spacing_diameters: 2.5
+  # false: evenly spaced, as in cups.
+  irregular: true
+  # Stop and briefly reverse, half-way through a short run and every 30 s of a long one.
+  stops: true

@@ -1,0 +1,1 @@
+"""The grading service. It never imports torch, timm or Ultralytics."""

@@ -1,0 +1,196 @@
+"""edge-grade. Each command imports what it needs, so that --help is quick."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import signal
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edge.config import Direction, load_config, without_secrets
+from edge.errors import ConfigError
+from edge.terminal import ConfigFile, new_app, progress, run_app
+
+log = logging.getLogger(__name__)
+
+app = new_app("Grade fruit from a camera, a video or photos.")
+
+BundleFolder = Annotated[
+    Path | None, typer.Option(help="Models from edge-export.", show_default="the starter")
+]
+StateFolder = Annotated[Path | None, typer.Option(help="Where records are kept.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON lines.")]
+
+
+def _describe(fruit: dict[str, Any]) -> str:
+    doubts = f" ({', '.join(fruit['doubts'])})" if fruit["doubts"] else ""
+    return (
+        f"{fruit['variety']} {fruit['confidence']:.0%}, "
+        f"{fruit['grade']} {fruit['grade_confidence']:.0%} -> {fruit['outlet']}{doubts}"
+    )
+
+
+@app.command()
+def run(
+    source: Annotated[
+        str | None,
+        typer.Option(
+            help="A camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, "
+            "a video file, a folder of frames, or sim.",
+            show_default="sim",
+        ),
+    ] = None,
+    bundle: BundleFolder = None,
+    state: StateFolder = None,
+    headless: Annotated[bool, typer.Option("--headless", help="Open no window.")] = False,
+    as_json: AsJson = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Also write the overlay to this video file.")
+    ] = None,
+    require_source: Annotated[
+        bool, typer.Option("--require-source", help="Refuse to fall back on the simulated belt.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Grade the fruit that passes a camera, and record each one."""
+    settings = load_config(config, source=source, bundle=bundle, state=state)
+    if require_source and settings.source is None:
+        raise ConfigError(
+            f"No source is configured. Set 'source' in {config or 'a --config file'}."
+        )
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    def announce(fruit: dict[str, Any]) -> None:
+        print(json.dumps(fruit) if as_json else f"{fruit['id']:>6}  {_describe(fruit)}", flush=True)
+
+    from edge.service import serve
+
+    serve(settings, announce, stop, headless=headless, video_out=out)
+
+
+@app.command()
+def image(
+    paths: Annotated[list[str], typer.Argument(help="Photos, or folders of them.")],
+    whole: Annotated[bool, typer.Option("--whole", help="Take each picture as one fruit.")] = False,
+    as_json: AsJson = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Write annotated pictures to this folder.")
+    ] = None,
+    bundle: BundleFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Grade the fruit in photos."""
+    from edge.photos import grade_photos
+    from edge.pipeline import open_grader
+
+    failed = False
+    with open_grader(load_config(config, bundle=bundle)) as grader:
+        for result in grade_photos(grader, paths, whole=whole, out=out):
+            if "error" in result:
+                log.error("%s", result["error"])
+                failed = True
+            if as_json:
+                print(json.dumps(result), flush=True)
+            elif "fruits" in result:
+                print(f"{typer.format_filename(result['file'])}: {len(result['fruits'])} fruit")
+                for fruit in result["fruits"]:
+                    print(f"  {_describe(fruit)}")
+    raise typer.Exit(int(failed))
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(help="The video to write, such as belt.mp4.")],
+    fruit: Annotated[int | None, typer.Option(help="How many fruit.", show_default="100")] = None,
+    seed: Annotated[int | None, typer.Option(show_default="0")] = None,
+    photos: Annotated[
+        Path | None,
+        typer.Option(help="Cut-outs, on white or transparent.", show_default="drawn fruit"),
+    ] = None,
+    lanes: Annotated[int | None, typer.Option(show_default="3")] = None,
+    direction: Annotated[Direction | None, typer.Option(show_default="right")] = None,
+    step: Annotated[
+        float | None, typer.Option(help="Top speed, in diameters a frame.", show_default="0.3")
+    ] = None,
+    spacing: Annotated[
+        float | None,
+        typer.Option(help="Least distance in a lane, in diameters.", show_default="2.5"),
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write a belt video and its ground truth."""
+    from edge.simulator.belt import SimulatedBelt
+    from edge.video import VideoFile, truth_file
+
+    chosen = {
+        "fruit": fruit,
+        "seed": seed,
+        "photos": photos,
+        "lanes": lanes,
+        "direction": direction,
+    }
+    settings = load_config(
+        config, simulator=chosen | {"step_diameters": step, "spacing_diameters": spacing}
+    )
+    belt = SimulatedBelt(settings.simulator, settings.camera)
+    with closing(VideoFile(out, belt.fps)) as video:
+        for frame in progress(belt.frames(), "Filming", len(belt)):
+            video.write(frame.image_bgr)
+    truth_file(out).write_text(json.dumps(belt.truth()) + "\n")
+    print(f"Wrote {out} ({len(belt.fruit)} fruit, {len(belt)} frames) and {truth_file(out)}")
+
+
+@app.command()
+def lots(state: StateFolder = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
+    """List the recorded lots."""
+    from edge.store.records import DATABASE_FILE, Records, state_folder
+
+    folder = state_folder(load_config(config, state=state).state)
+    if not (folder / DATABASE_FILE).exists():
+        log.info("Nothing has been recorded in %s.", folder)
+        return
+    with closing(Records(folder)) as records:
+        for lot in records.lots():
+            kind = "simulated fruit" if lot["simulated"] else "fruit"
+            text = f"Lot {lot['id']}: {lot['fruit']} {kind}, opened {lot['opened_utc']}"
+            print(json.dumps(lot) if as_json else text)
+
+
+@app.command()
+def check(
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Only print the effective settings.")
+    ] = False,
+    source: Annotated[str | None, typer.Option(help="As for run.")] = None,
+    bundle: BundleFolder = None,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Check the settings, the bundle, the camera, the GPU and the disk."""
+    settings = load_config(config, source=source, bundle=bundle, state=state)
+    if as_json:
+        shown_source = settings.source and without_secrets(settings.source)
+        print(json.dumps(settings.model_dump(mode="json") | {"source": shown_source}))
+        return
+    from edge.checks import run_checks
+
+    sound = True
+    for finding in run_checks(settings):
+        print(f"{'ok' if finding.sound else 'FAULT':<6}{finding.subject:<8}{finding.detail}")
+        sound &= finding.sound
+    raise typer.Exit(int(not sound))
+
+
+def main() -> None:
+    # OpenCV and FFmpeg print a stream's address with its password. Our own errors say more.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    run_app(app)

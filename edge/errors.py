@@ -1,0 +1,31 @@
+"""Faults that a user can put right. Each message names the cause and the remedy."""
+
+from __future__ import annotations
+
+
+class EdgeError(Exception):
+    """Shown by the commands as a message, without a traceback."""
+
+
+class ConfigError(EdgeError):
+    pass
+
+
+class InputError(EdgeError):
+    """A photo, video or data set that cannot be used."""
+
+
+class CameraError(EdgeError):
+    pass
+
+
+class BundleError(EdgeError):
+    pass
+
+
+class StoreError(EdgeError):
+    pass
+
+
+class GpuError(EdgeError):
+    pass

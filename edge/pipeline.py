@@ -1,0 +1,185 @@
+"""The way from pictures to decisions: for a photo, and for the frames of a belt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edge.config import Config
+from edge.decision.judge import Judge, belief
+from edge.runtime.backends import open_runners
+from edge.runtime.bundle import Bundle
+from edge.types import Decision, Doubt, Evidence, Floats, Frame, Picture, Shown, View
+from edge.vision.detection import FruitDetector, areas
+from edge.vision.inspection import Inspector
+from edge.vision.tracking import BeltTracker, Track
+from edge.vision.views import as_box, cut_view, whole_view
+
+
+@dataclass(frozen=True)
+class Grader:
+    """A bundle's models, ready to run."""
+
+    config: Config
+    bundle: Bundle
+    detector: FruitDetector
+    inspector: Inspector
+    judge: Judge
+
+    def grade_photo(self, image_bgr: Picture) -> list[Decision]:
+        found = self.detector.in_photo(image_bgr, self.config.detector.photo_sides_px)
+        views = [
+            cut_view(image_bgr, box, float(score), self.inspector.side_px)
+            for box, score in zip(found.boxes_xyxy, found.scores, strict=True)
+        ]
+        return [
+            self.judge.decide([seen])
+            for seen in self.inspector.inspect(views)
+            if belief([seen]) >= self.config.detector.min_belief
+        ]
+
+    def grade_whole(self, image_bgr: Picture) -> Decision:
+        view = whole_view(image_bgr, self.inspector.side_px)
+        return self.judge.decide(self.inspector.inspect([view]))
+
+
+@contextmanager
+def open_grader(config: Config) -> Iterator[Grader]:
+    bundle = Bundle.open(config.bundle)
+    manifest = bundle.manifest
+    with open_runners(bundle, config.threads) as runners:
+        yield Grader(
+            config,
+            bundle,
+            FruitDetector(runners[manifest.detector.name], config.detector.min_score),
+            Inspector(manifest, runners),
+            Judge(manifest, config.decision),
+        )
+
+
+@dataclass
+class _Passage:
+    """What has been seen of one tracked fruit."""
+
+    evidence: list[Evidence] = field(default_factory=list)
+    viewed_at_xy: list[Floats] = field(default_factory=list)
+    # The best look at a fruit that has not yet been wholly in the picture.
+    glimpse: View | None = None
+    doubled_frames: int = 0
+    motion_unsure: bool = False
+    # From the views so far. It stands once the passage is closed.
+    decision: Decision | None = None
+    closed: bool = False
+
+
+class Line:
+    """Gives each fruit that passes exactly one decision."""
+
+    def __init__(self, grader: Grader) -> None:
+        self._grader, self._belt = grader, grader.config.belt
+        self._tracker = BeltTracker(self._belt)
+        self._passages: dict[Track, _Passage] = {}
+
+    @property
+    def alarm(self) -> str | None:
+        return self._tracker.motion.alarm
+
+    def step(self, frame: Frame, now_s: float) -> list[Decision]:
+        """The fruit that this frame settles. `now_s` is on the frames' clock."""
+        found = self._grader.detector.in_frame(
+            frame.image_bgr, self._grader.config.detector.side_px
+        )
+        given_up = self._tracker.update(frame, found)
+        self._look(frame)
+        ready = [
+            track
+            for track, passage in self._passages.items()
+            if not passage.closed
+            and track.confirmed
+            and (
+                len(passage.evidence) >= self._belt.views
+                or track in given_up
+                or self._tracker.has_passed(track)
+            )
+        ]
+        decisions = self._close(ready, now_s)
+        for track in given_up:
+            del self._passages[track]
+        return decisions
+
+    def finish(self, now_s: float) -> list[Decision]:
+        """Settles the fruit that is still in view when the frames end."""
+        open_tracks = [track for track, passage in self._passages.items() if not passage.closed]
+        return self._close([t for t in open_tracks if t.confirmed or t.seen_now], now_s)
+
+    def shown(self) -> list[Shown]:
+        return [
+            Shown(as_box(track.box_xyxy), passage.decision, passage.closed)
+            for track, passage in self._passages.items()
+            if track.seen_now and (passage.decision or not passage.closed)
+        ]
+
+    def _look(self, frame: Frame) -> None:
+        """Classifies, in one batch, every fruit that is due for another view."""
+        due: list[tuple[_Passage, View]] = []
+        size_wh = np.array(frame.image_bgr.shape[1::-1])
+        spacing = self._belt.view_span / max(1, self._belt.views - 1)
+        for track in self._tracker.tracks:
+            passage = self._passages.setdefault(track, _Passage())
+            if passage.closed or not track.seen_now:
+                continue
+            passage.doubled_frames += track.doubled
+            passage.motion_unsure |= self.alarm is not None
+            if track.cut_off:
+                if not passage.evidence and _shows_more(track, passage.glimpse):
+                    passage.glimpse = self._view(frame, track)
+            elif len(passage.evidence) < self._belt.views and all(
+                (np.abs(track.centre_xy - before) / size_wh).max() >= spacing
+                for before in passage.viewed_at_xy
+            ):
+                passage.viewed_at_xy.append(track.centre_xy)
+                due.append((passage, self._view(frame, track)))
+        inspected = self._grader.inspector.inspect([view for _, view in due])
+        for (passage, _), seen in zip(due, inspected, strict=True):
+            passage.evidence.append(seen)
+            passage.decision = self._grader.judge.decide(passage.evidence)
+
+    def _view(self, frame: Frame, track: Track) -> View:
+        return cut_view(
+            frame.image_bgr, track.box_xyxy, track.score, self._grader.inspector.side_px
+        )
+
+    def _close(self, tracks: list[Track], now_s: float) -> list[Decision]:
+        decisions = []
+        for track in tracks:
+            passage = self._passages[track]
+            evidence = passage.evidence
+            if not evidence and passage.glimpse:
+                evidence = self._grader.inspector.inspect([passage.glimpse])
+            doubts: dict[Doubt, bool] = {
+                "motion_unsure": passage.motion_unsure,
+                "late": now_s - track.seen_s > self._belt.deadline_s,
+                "doubled": passage.doubled_frames * 2 > track.hits,
+                "partly_seen": not passage.evidence,
+            }
+            decision = None
+            if self._is_on_the_belt(track, evidence):
+                decision = self._grader.judge.decide(evidence, (d for d in doubts if doubts[d]))
+                decisions.append(decision)
+            self._passages[track] = _Passage(decision=decision, closed=True)
+        return decisions
+
+    def _is_on_the_belt(self, track: Track, evidence: list[Evidence]) -> bool:
+        """A moving thing that the detector is sure of is counted, and rechecked if no fruit."""
+        if track.fixed and not track.has_moved:
+            return False
+        enough = self._grader.config.detector.min_belief
+        detector_sure = track.has_moved and min(seen.view.score for seen in evidence) >= enough
+        return detector_sure or belief(evidence) >= enough
+
+
+def _shows_more(track: Track, glimpse: View | None) -> bool:
+    return glimpse is None or bool(np.greater(*areas(np.array([track.box_xyxy, glimpse.box_xyxy]))))

@@ -1,0 +1,52 @@
+"""The contract that both back ends keep."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.config import MAX_DETECTOR_SIDE_PX
+from edge.errors import BundleError
+from edge.types import Floats, Picture
+
+INPUT = "pictures_bgr"
+
+
+@dataclass(frozen=True)
+class InputShapes:
+    least: tuple[int, ...]
+    usual: tuple[int, ...]
+    most: tuple[int, ...]
+
+    @classmethod
+    def of(cls, side_px: int | None) -> InputShapes:
+        if side_px is None:
+            most = MAX_DETECTOR_SIDE_PX
+            return cls((1, 32, 32, 3), (1, 256, 448, 3), (1, most, most, 3))
+        picture = (side_px, side_px, 3)
+        return cls((1, *picture), (3, *picture), (16, *picture))
+
+
+class Runner(ABC):
+    """One model. uint8 pictures go in; float32 arrays come out, a row for each picture."""
+
+    def __init__(self, name: str, shapes: InputShapes) -> None:
+        self.name, self.shapes = name, shapes
+
+    def run(self, pictures_bgr: Picture) -> dict[str, Floats]:
+        """Takes any number of pictures. The caller owns the arrays that come back."""
+        most = self.shapes.most[0]
+        starts = range(0, len(pictures_bgr), most)
+        parts = [self._run_batch(pictures_bgr[start : start + most]) for start in starts]
+        outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if not all(np.isfinite(output).all() for output in outputs.values()):
+            raise BundleError(
+                f"The model '{self.name}' gave values that are not numbers, so nothing can be "
+                "graded. Make the bundle again with edge-export."
+            )
+        return outputs
+
+    @abstractmethod
+    def _run_batch(self, pictures_bgr: Picture) -> dict[str, Floats]: ...

@@ -1,0 +1,202 @@
+"""Lays fruit on a belt, drives it, and films it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edge.config import CameraConfig, SimulatorConfig
+from edge.errors import InputError
+from edge.pictures import pictures_in
+from edge.simulator import drawn
+from edge.simulator.sprites import place, read_cutout, shrunk
+from edge.simulator.surface import draw_belt
+from edge.types import Frame, Picture
+
+GRADE_SHARES = {"good": 0.7, "medium": 0.12, "bad": 0.18}
+SIZE_SPREAD = 0.1
+EXPOSURE_SHARE = 0.08
+EMPTY_BELT_S = 2
+# Seconds from the start of an interruption, and the share of full speed at each.
+STOP_AND_REVERSAL = (
+    (0, 1),
+    (0.4, 0),
+    (1.2, 0),
+    (1.4, -0.6),
+    (1.7, -0.6),
+    (1.9, 0),
+    (2.2, 0),
+    (2.7, 1),
+)
+STOP_EVERY_S = 30
+
+
+@dataclass(frozen=True)
+class SimulatedFruit:
+    number: int
+    lane: int
+    # Its centre in the first frame: along the way of travel, and across it.
+    start_px: float
+    across_px: float
+    length_px: float
+    angle_deg: float
+    turns_per_px: float
+    variety: str
+    grade: str
+    photo_index: int
+
+
+class SimulatedBelt:
+    """Drawn running to the right; each finished frame is then turned to the wanted direction."""
+
+    def __init__(self, config: SimulatorConfig, camera: CameraConfig) -> None:
+        self._config, self.fps = config, camera.fps
+        self._upright = config.direction in ("down", "up")
+        size = (camera.width, camera.height)
+        self._length_px, self._breadth_px = size[::-1] if self._upright else size
+        self._diameter_px = min(min(size) / 7, self._breadth_px / config.lanes / 1.5)
+        self._photos = list(pictures_in(config.photos)) if config.photos else []
+        if config.photos and not self._photos:
+            raise InputError(f"There are no pictures in {config.photos}. Check --photos.")
+        rng = np.random.default_rng(config.seed)
+        belt = draw_belt(rng, (self._breadth_px, self._length_px), config.lanes)
+        self._surface = np.hstack([belt, belt])
+        self._grain = rng.integers(0, 5, (self._breadth_px + 16, self._length_px, 3), np.uint8)
+        self.fruit = self._lay_fruit(rng)
+        self._cutouts = {
+            index: shrunk(read_cutout(self._photos[index]), self._diameter_px * 1.2)
+            for index in {fruit.photo_index for fruit in self.fruit if self._photos}
+        }
+        self._travel_px = self._drive()
+
+    def __len__(self) -> int:
+        return len(self._travel_px)
+
+    def frames(self) -> Iterator[Frame]:
+        skins: dict[int, Picture] = {}
+        starts = np.array([fruit.start_px for fruit in self.fruit])
+        for index, travel_px in enumerate(self._travel_px):
+            offset = round(-travel_px) % self._length_px
+            scene = self._surface[:, offset : offset + self._length_px].copy()
+            near = (
+                np.abs(starts + travel_px - self._length_px / 2)
+                < self._length_px / 2 + self._diameter_px
+            )
+            in_view = [self.fruit[number] for number in np.flatnonzero(near)]
+            skins = {
+                f.number: skins[f.number] if f.number in skins else self._skin(f) for f in in_view
+            }
+            for fruit in in_view:
+                self._draw(scene, fruit, skins[fruit.number], travel_px)
+            step_px = abs(travel_px - self._travel_px[max(0, index - 1)])
+            yield Frame(self._filmed(scene, step_px, index), index / self.fps, index)
+
+    def truth(self) -> dict[str, Any]:
+        """Each fruit, with the frame in which it reaches the middle, and its place then."""
+        fruits = []
+        reached_px = np.maximum.accumulate(self._travel_px)
+        for fruit in self.fruit:
+            frame = int(np.searchsorted(reached_px, self._length_px / 2 - fruit.start_px))
+            along = fruit.start_px + self._travel_px[frame]
+            if self._config.direction in ("left", "up"):
+                along = self._length_px - along
+            centre = (fruit.across_px, along) if self._upright else (along, fruit.across_px)
+            what = {"variety": fruit.variety, "grade": fruit.grade}
+            fruits.append(
+                {"id": fruit.number + 1, "lane": fruit.lane}
+                | ({"photo": str(self._photos[fruit.photo_index])} if self._photos else what)
+                | {
+                    "frame": frame,
+                    "centre": np.round(centre, 1).tolist(),
+                    "length_px": round(fruit.length_px, 1),
+                }
+            )
+        settings = self._config.model_dump(mode="json")
+        return {
+            "simulated": True,
+            "count": len(fruits),
+            "frames": len(self),
+            "fps": self.fps,
+            "settings": settings,
+            "fruits": fruits,
+        }
+
+    def _lay_fruit(self, rng: np.random.Generator) -> list[SimulatedFruit]:
+        config, diameter_px = self._config, self._diameter_px
+        # Never closer than the largest fruit is long, so that fruit do not overlap.
+        least_px = max(config.spacing_diameters, 1 + SIZE_SPREAD) * diameter_px
+        # The belt is already loaded in the first frame.
+        next_px = self._length_px - diameter_px * rng.uniform(0.8, 2, config.lanes)
+        fruit = []
+        for number in range(config.fruit):
+            lane = int(next_px.argmax())
+            across = (lane + 0.5) * self._breadth_px / config.lanes + rng.uniform(
+                -0.1, 0.1
+            ) * diameter_px
+            fruit.append(
+                SimulatedFruit(
+                    number,
+                    lane,
+                    float(next_px[lane]),
+                    across,
+                    diameter_px * rng.uniform(1 - SIZE_SPREAD, 1 + SIZE_SPREAD),
+                    rng.uniform(0, 360),
+                    rng.uniform(0.6, 1.2) / self._length_px,
+                    str(rng.choice(list(drawn.KINDS))),
+                    str(rng.choice(list(GRADE_SHARES), p=list(GRADE_SHARES.values()))),
+                    int(rng.integers(max(1, len(self._photos)))),
+                )
+            )
+            next_px[lane] -= least_px * (1 + rng.exponential(0.3) * config.irregular)
+        return fruit
+
+    def _drive(self) -> list[float]:
+        """How far the belt has moved at each frame, until the last fruit has left."""
+        full_step_px = self._config.step_diameters * self._diameter_px
+        needed_px = full_step_px * EMPTY_BELT_S * self.fps
+        if self.fruit:
+            needed_px = (
+                self._length_px + 2 * self._diameter_px - min(f.start_px for f in self.fruit)
+            )
+        first_stop_s = min(STOP_EVERY_S, needed_px / full_step_px / self.fps) / 2
+        times_s, speeds = zip(*STOP_AND_REVERSAL, strict=True)
+        travel_px = [0.0]
+        while travel_px[-1] < needed_px:
+            time_s = len(travel_px) / self.fps
+            speed = 0.9 + 0.1 * np.cos(time_s * 0.9)
+            if self._config.stops and time_s > first_stop_s:
+                speed *= np.interp((time_s - first_stop_s) % STOP_EVERY_S, times_s, speeds)
+            travel_px.append(travel_px[-1] + float(speed) * full_step_px)
+        return travel_px
+
+    def _skin(self, fruit: SimulatedFruit) -> Picture:
+        if self._photos:
+            return self._cutouts[fruit.photo_index]
+        rng = np.random.default_rng((self._config.seed, fruit.number))
+        return drawn.draw_skin(rng, fruit.variety, fruit.grade)[0]
+
+    def _draw(self, scene: Picture, fruit: SimulatedFruit, skin: Picture, travel_px: float) -> None:
+        along_px = fruit.start_px + travel_px
+        turns = along_px * fruit.turns_per_px
+        if self._photos:
+            # A photo has one side only, so it spins where a drawn fruit rolls.
+            cutout, angle_deg = skin, fruit.angle_deg + 180 * turns
+        else:
+            rolled = drawn.view_of(skin, fruit.variety, fruit.angle_deg / 360 - turns)
+            cutout, angle_deg = rolled, (fruit.angle_deg - 180) / 6
+        place(scene, cutout, (along_px, fruit.across_px), fruit.length_px, angle_deg)
+
+    def _filmed(self, scene: Picture, step_px: float, index: int) -> Picture:
+        smear_px = int(step_px * EXPOSURE_SHARE) | 1
+        if smear_px > 1:
+            scene = cv2.blur(scene, (smear_px, 1))
+        light = 0.93 + 0.12 * np.sin(index / self.fps * 0.5)
+        grain = self._grain[index * 7 % 16 :][: self._breadth_px]
+        scene = cv2.addWeighted(scene, light, grain, 1, -2)
+        if self._config.direction in ("left", "up"):
+            scene = cv2.flip(scene, 1)
+        return cv2.transpose(scene) if self._upright else scene

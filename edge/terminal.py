@@ -1,0 +1,46 @@
+"""What all commands share: logs and progress on standard error, faults without a traceback."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import track
+
+from edge.errors import EdgeError
+
+Item = TypeVar("Item")
+ConfigFile = Annotated[Path | None, typer.Option(help="A settings file; see config.yaml.")]
+
+TRAINING_LIBRARIES = {"torch", "torchvision", "timm", "ultralytics", "transformers", "safetensors"}
+
+
+def new_app(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+
+
+def run_app(app: typer.Typer) -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    for package in ("edge", "export"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app()
+    except (EdgeError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING_LIBRARIES:
+            raise
+        sys.exit(f"Error: this needs {error.name}. In the checkout, run pip install '.[train]'.")
+
+
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+    """A progress bar, where somebody is watching."""
+    hidden = not sys.stderr.isatty()
+    return track(items, description, total, console=Console(stderr=True), disable=hidden)

@@ -1,0 +1,117 @@
+"""The values that pass between stages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+# OpenCV's stubs do not keep element types, so these names only tell the reader what to expect.
+Picture = NDArray[Any]  # uint8: height, width, and BGR or BGRA
+Floats = NDArray[Any]
+Mask = NDArray[Any]
+
+RECHECK = "recheck"
+
+Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
+Route = Literal["direct", "unsure"]
+Doubt = Literal[
+    "variety_unsure",
+    "grade_unsure",
+    "not_fruit",
+    "no_colour",
+    "partly_seen",
+    "doubled",
+    "motion_unsure",
+    "late",
+]
+
+
+@dataclass(frozen=True)
+class Frame:
+    image_bgr: Picture
+    # On the source's own clock: a file's timestamps, or the monotonic time of capture.
+    time_s: float
+    # Counts exposures, so that a gap shows how many frames were dropped.
+    index: int
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes_xyxy: Floats
+    scores: Floats
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, chosen: NDArray[Any]) -> Detections:
+        return Detections(self.boxes_xyxy[chosen], self.scores[chosen])
+
+
+@dataclass(frozen=True)
+class View:
+    """One look at one fruit."""
+
+    crop_bgr: Picture
+    # The square of the picture that the crop shows. It may reach past the picture's edge.
+    window_xyxy: Box
+    box_xyxy: Box
+    score: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the models saw in one view, before any calibration."""
+
+    view: View
+    member_logits: Floats  # members, varieties
+    fruit_probability: float
+    grade_logits: Floats
+    heat: Floats  # a coarse map of the view's window, from 0 to 1
+    has_colour: bool
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One fruit's result. `view` and `heat` belong to the view that set its grade."""
+
+    view: View
+    heat: Floats
+    views: int
+    variety: str
+    confidence: float
+    gap: float
+    route: Route
+    grade: str
+    grade_confidence: float
+    attention: float
+    attention_peak_xy: tuple[float, float]
+    outlet: str
+    doubts: tuple[Doubt, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "box": [round(side, 1) for side in self.view.box_xyxy],
+            "score": round(self.view.score, 4),
+            "variety": self.variety,
+            "confidence": round(self.confidence, 4),
+            "gap": round(self.gap, 4),
+            "route": self.route,
+            "grade": self.grade,
+            "grade_confidence": round(self.grade_confidence, 4),
+            "attention": round(self.attention, 4),
+            "attention_peak": [round(place, 1) for place in self.attention_peak_xy],
+            "outlet": self.outlet,
+            "doubts": list(self.doubts),
+            "views": self.views,
+        }
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A fruit where it is now, with its result so far."""
+
+    box_xyxy: Box
+    decision: Decision | None
+    final: bool = True

@@ -1,0 +1,1 @@
+"""From pictures to evidence: detecting, following and looking at fruit."""

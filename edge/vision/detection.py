@@ -1,0 +1,104 @@
+"""Finds fruit in a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from edge.pictures import resized
+from edge.runtime.runner import Runner
+from edge.types import Detections, Floats, Picture
+from edge.vision.views import PADDING_GREY
+
+STRIDES = (8, 16, 32)
+MAX_CANDIDATES = 3000
+# Two boxes are one fruit if they overlap this much, or if one lies this far inside the other.
+SAME_FRUIT_IOU = 0.5
+SAME_FRUIT_COVER = 0.8
+# A closer look is there for small fruit. Larger things in it are parts of something.
+CLOSER_LOOK_MAX_FRUIT_PX = 130
+MAX_ENLARGEMENT = 1.6
+
+
+@lru_cache(maxsize=16)
+def grid_cells(height: int, width: int) -> tuple[Floats, Floats]:
+    """The centre and the side of every cell, in the order of the detector's outputs."""
+    centres, sides = [], []
+    for stride in STRIDES:
+        y, x = np.mgrid[: height // stride, : width // stride]
+        centres.append((np.column_stack([x.ravel(), y.ravel()]) + 0.5) * stride)
+        sides.append(np.full(x.size, stride))
+    return np.concatenate(centres), np.concatenate(sides)
+
+
+def areas(boxes_xyxy: Floats) -> Floats:
+    return np.asarray((boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]).prod(axis=1))
+
+
+def overlaps(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
+    """The area that each box of the first set shares with each of the second."""
+    low = np.maximum(first_xyxy[:, None, :2], second_xyxy[:, :2])
+    high = np.minimum(first_xyxy[:, None, 2:], second_xyxy[:, 2:])
+    return np.asarray(np.maximum(high - low, 0).prod(axis=2))
+
+
+def ious(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
+    shared = overlaps(first_xyxy, second_xyxy)
+    return np.asarray(shared / (areas(first_xyxy)[:, None] + areas(second_xyxy) - shared))
+
+
+def one_box_a_fruit(found: Detections) -> Detections:
+    """Keeps the best of boxes that overlap or lie inside each other, best first."""
+    boxes = found.boxes_xyxy
+    corner_and_size = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    apart = cv2.dnn.NMSBoxes(
+        corner_and_size.tolist(), found.scores.tolist(), 0, SAME_FRUIT_IOU, top_k=MAX_CANDIDATES
+    )
+    found = found[np.asarray(apart, int)]
+    boxes = found.boxes_xyxy
+    nested = overlaps(boxes, boxes) > SAME_FRUIT_COVER * np.minimum.outer(
+        areas(boxes), areas(boxes)
+    )
+    kept = np.zeros(len(found), bool)
+    for index in range(len(found)):
+        kept[index] = not (nested[index] & kept).any()
+    return found[kept]
+
+
+class FruitDetector:
+    def __init__(self, runner: Runner, min_score: float) -> None:
+        self._runner, self._min_score = runner, min_score
+
+    def in_frame(self, image_bgr: Picture, side_px: int) -> Detections:
+        return one_box_a_fruit(self._candidates(image_bgr, side_px))
+
+    def in_photo(self, image_bgr: Picture, sides_px: Sequence[int]) -> Detections:
+        """Looks at several scales, since a photo's fruit may fill it or be a speck in it."""
+        long_side = max(image_bgr.shape[:2])
+        widest, *closer = sorted(sides_px)
+        looks = [self._candidates(image_bgr, widest)]
+        for side_px in closer:
+            if side_px <= long_side * MAX_ENLARGEMENT:
+                found = self._candidates(image_bgr, side_px)
+                sizes_px = np.sqrt(areas(found.boxes_xyxy)) * side_px / long_side
+                looks.append(found[sizes_px <= CLOSER_LOOK_MAX_FRUIT_PX])
+        boxes = np.concatenate([look.boxes_xyxy for look in looks])
+        return one_box_a_fruit(Detections(boxes, np.concatenate([look.scores for look in looks])))
+
+    def _candidates(self, image_bgr: Picture, side_px: int) -> Detections:
+        size_wh = np.array(image_bgr.shape[1::-1])
+        width, height = np.maximum(1, np.round(size_wh * side_px / size_wh.max())).astype(int)
+        shape = (-(-height // STRIDES[-1]) * STRIDES[-1], -(-width // STRIDES[-1]) * STRIDES[-1])
+        canvas = np.full((1, *shape, 3), PADDING_GREY, np.uint8)
+        canvas[0, :height, :width] = resized(image_bgr, width, height)
+        outputs = self._runner.run(canvas)
+        chosen = np.flatnonzero(outputs["scores"][0] >= self._min_score)
+        centres, sides = (cells[chosen] for cells in grid_cells(*shape))
+        reach = outputs["distances"][0, chosen] * sides[:, None] * (-1, -1, 1, 1)
+        boxes = np.clip(np.tile(centres, 2) + reach, 0, (width, height) * 2)
+        boxes *= np.tile(size_wh / (width, height), 2)
+        has_area = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 2
+        return Detections(boxes, outputs["scores"][0, chosen])[has_area]

@@ -1,0 +1,237 @@
+"""Follows each fruit across the picture, and a little way beyond it.
+
+Fruit that has left the picture is carried along with the belt, so that a reversal brings back
+the same fruit and not a new one.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.config import BeltConfig
+from edge.types import Detections, Floats, Frame, Picture
+from edge.vision.detection import areas, overlaps
+from edge.vision.motion import BeltMotion, Marks, visibility
+
+# Lengths are in fruit diameters.
+GATE = 0.6
+GATE_OUT_OF_VIEW = 0.8
+STANDING_GATE = 0.12
+RETURN_REACH = 3.5
+REMEMBERED_PICTURES = 3
+MAX_REMEMBERED = 300
+EDGE_SHARE = 0.004
+DOUBLED_OVERLAP = 0.3
+MISSES_OF_A_FLASH = 3
+FRAMES_TO_BE_FIXED = 3
+LOST_AFTER_S = 1.5
+
+
+@dataclass(eq=False)
+class Track:
+    id: int
+    born_xy: Floats
+    # The stream's first frame may be the only one to show a fruit near the exit.
+    from_first_frame: bool
+    centre_xy: Floats
+    diameter_px: float
+    colour_bgr: Floats
+    # As last seen.
+    box_xyxy: Floats
+    score: float = 0
+    cut_off: bool = False
+    doubled: bool = False
+    seen_s: float = 0
+    seen_now: bool = True
+    in_view: bool = True
+    hits: int = 0
+    misses: int = 0
+    missing_s: float = 0
+    has_moved: bool = False
+    frames_left_behind: int = 0
+
+    @property
+    def confirmed(self) -> bool:
+        return self.hits >= 2 or (self.from_first_frame and not self.misses and not self.in_view)
+
+    @property
+    def fixed(self) -> bool:
+        """Stands still while the belt moves: a part of the machine, or a fruit that is stuck."""
+        return self.frames_left_behind >= FRAMES_TO_BE_FIXED
+
+
+class BeltTracker:
+    def __init__(self, config: BeltConfig) -> None:
+        self.motion = BeltMotion(config)
+        self.tracks: list[Track] = []
+        self._ids = itertools.count(1)
+        self._last: Frame | None = None
+        self._size_wh = np.ones(2)
+
+    def update(self, frame: Frame, found: Detections) -> list[Track]:
+        """Brings `tracks` up to this frame, and returns those that it has given up."""
+        last, self._last = self._last or frame, frame
+        self._size_wh = np.array(frame.image_bgr.shape[1::-1], float)
+        marks = _marks_of_boxes(found.boxes_xyxy, frame.image_bgr)
+        shift = self._belt_shift(marks, max(1, frame.index - last.index))
+        owners = self._match(marks, shift)
+        doubled = _doubled(found.boxes_xyxy)
+        for track in self.tracks:
+            track.seen_now = False
+        for index in range(len(found)):
+            track = owners.get(index) or self._new_track(marks, index, first=last is frame)
+            _see(track, marks, index)
+            track.box_xyxy, track.score = found.boxes_xyxy[index], float(found.scores[index])
+            track.doubled, track.seen_s = bool(doubled[index]), frame.time_s
+        self._carry_unseen(shift, frame.time_s - last.time_s)
+        return self._forget()
+
+    def has_passed(self, track: Track) -> bool:
+        """Out of view on the sorter's side. A fruit that a reversal took out will come again."""
+        ahead = (track.centre_xy - self._size_wh / 2) @ self.motion.forward_xy
+        return not track.in_view and bool(ahead >= 0)
+
+    def _belt_shift(self, marks: Marks, frames: int) -> Floats:
+        riding = [track for track in self.tracks if track.in_view and not track.fixed]
+        fixed = [track for track in self.tracks if track.fixed]
+        moving = np.ones(len(marks), bool)
+        moving[[index for _, index in _pairs(_marks_of(fixed), marks, 0, STANDING_GATE)]] = False
+        shift = self.motion.shift(_marks_of(riding), marks[moving], frames, self._size_wh)
+        return shift if riding else self._return_shift(marks[moving])
+
+    def _return_shift(self, marks: Marks) -> Floats:
+        """An empty picture hides the belt's motion, so remembered fruit wait just outside it.
+
+        What then appears at that edge, in line with one of them, has come back.
+        """
+        waiting = _marks_of([track for track in self.tracks if not track.in_view])
+        if not len(waiting) or not len(marks):
+            return np.zeros(2)
+        middle = self._size_wh / 2
+        axis = int(np.abs(self.motion.forward_xy).argmax())
+        offsets = marks.centres_xy - waiting.centres_xy[:, None]
+        apart = np.abs(offsets) / waiting.diameters_px[:, None, None]
+        same_end = (
+            np.outer((waiting.centres_xy - middle)[:, axis], (marks.centres_xy - middle)[:, axis])
+            > 0
+        )
+        possible = same_end & (apart[..., axis] < RETURN_REACH) & (apart[..., 1 - axis] < GATE)
+        shifts = sorted(offsets[possible], key=lambda shift: abs(shift[axis]))
+        return max(shifts, key=lambda s: len(_pairs(waiting, marks, s, GATE)), default=np.zeros(2))
+
+    def _match(self, marks: Marks, shift: Floats) -> dict[int, Track]:
+        """The track that each box belongs to."""
+        tracks, known = self.tracks, _marks_of(self.tracks)
+        gates = np.array([GATE if track.in_view else GATE_OUT_OF_VIEW for track in tracks])
+        shifts = np.array([shift * (not track.fixed) for track in tracks]).reshape(-1, 2)
+        owners = {index: tracks[number] for number, index in _pairs(known, marks, shifts, gates)}
+        matched = set(owners.values())
+        for number, index in _pairs(known, marks, 0, STANDING_GATE):
+            track = tracks[number]
+            if index not in owners and track not in matched and track.seen_now:
+                owners[index] = track
+                track.frames_left_behind += 1
+        return owners
+
+    def _new_track(self, marks: Marks, index: int, *, first: bool) -> Track:
+        centre, diameter_px = marks.centres_xy[index], float(marks.diameters_px[index])
+        track = Track(
+            next(self._ids),
+            centre,
+            first,
+            centre,
+            diameter_px,
+            marks.colours_bgr[index],
+            np.zeros(4),
+        )
+        self.tracks.append(track)
+        return track
+
+    def _carry_unseen(self, shift: Floats, elapsed_s: float) -> None:
+        unseen = [track for track in self.tracks if not track.seen_now]
+        known = _marks_of(unseen)
+        centres = known.centres_xy + np.outer([not track.fixed for track in unseen], shift)
+        chances = visibility(centres, known.diameters_px, self._size_wh)
+        for track, centre, chance in zip(unseen, centres, chances.tolist(), strict=True):
+            track.centre_xy, track.in_view = centre, chance > 0
+            track.misses += chance > 0.8
+            track.missing_s += elapsed_s * track.in_view
+
+    def _forget(self) -> list[Track]:
+        centres = _marks_of(self.tracks).centres_xy
+        away = np.abs(centres / self._size_wh - 0.5).max(axis=1) > REMEMBERED_PICTURES + 0.5
+        out_of_view = [track for track in self.tracks if not track.in_view]
+        gone = set(out_of_view[:-MAX_REMEMBERED])
+        for track, far in zip(self.tracks, away, strict=True):
+            flash = not track.confirmed and (track.misses >= MISSES_OF_A_FLASH or not track.in_view)
+            if far or flash or track.missing_s > LOST_AFTER_S:
+                gone.add(track)
+        self.tracks = [track for track in self.tracks if track not in gone]
+        return sorted(gone, key=lambda track: track.id)
+
+
+def _see(track: Track, marks: Marks, index: int) -> None:
+    track.centre_xy, track.cut_off = marks.centres_xy[index], bool(marks.cut_off[index])
+    if not track.cut_off:
+        track.diameter_px, track.colour_bgr = (
+            float(marks.diameters_px[index]),
+            marks.colours_bgr[index],
+        )
+    track.seen_now = track.in_view = True
+    track.hits += 1
+    track.missing_s = 0
+    if np.hypot(*(track.centre_xy - track.born_xy)) > track.diameter_px:
+        track.has_moved = True
+
+
+def _marks_of(tracks: Sequence[Track]) -> Marks:
+    return Marks(
+        np.reshape([track.centre_xy for track in tracks], (-1, 2)),
+        np.array([track.diameter_px for track in tracks], float),
+        np.reshape([track.colour_bgr for track in tracks], (-1, 3)),
+        np.array([track.cut_off for track in tracks], bool),
+    )
+
+
+def _marks_of_boxes(boxes_xyxy: Floats, image_bgr: Picture) -> Marks:
+    size_wh = np.array(image_bgr.shape[1::-1])
+    low, high = boxes_xyxy[:, :2], boxes_xyxy[:, 2:]
+    rim_px = EDGE_SHARE * size_wh.max()
+    at_low, at_high = low <= rim_px, high >= size_wh - rim_px
+    # A fruit that the picture's edge cuts off is taken to be round.
+    sides = np.where(at_low | at_high, (high - low).max(axis=1, keepdims=True), high - low)
+    centres = np.where(at_low & ~at_high, high - sides / 2, low + sides / 2)
+    middles = np.hstack([0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high + 1]).astype(int)
+    colours = [cv2.mean(image_bgr[y0:y1, x0:x1])[:3] for x0, y0, x1, y1 in middles.tolist()]
+    cut_off = (at_low | at_high).any(axis=1)
+    return Marks(centres, np.sqrt(sides.prod(axis=1)), np.reshape(colours, (-1, 3)), cut_off)
+
+
+def _pairs(
+    old: Marks, new: Marks, shift: Floats | float, gate: Floats | float
+) -> list[tuple[int, int]]:
+    """Nearest first. Fruit cannot overlap, so there is little for an optimal match to gain."""
+    distances = np.linalg.norm((old.centres_xy + shift)[:, None] - new.centres_xy, axis=2)
+    distances /= np.add.outer(old.diameters_px, new.diameters_px) / 2
+    olds, news = np.nonzero(distances < np.reshape(gate, (-1, 1)))
+    order = np.argsort(distances[olds, news])
+    pairs: dict[int, int] = {}
+    taken = set()
+    for one, other in zip(olds[order].tolist(), news[order].tolist(), strict=True):
+        if one not in pairs and other not in taken:
+            pairs[one] = other
+            taken.add(other)
+    return list(pairs.items())
+
+
+def _doubled(boxes_xyxy: Floats) -> Floats:
+    """Fruit that lie so far over each other that no gate could part them."""
+    smaller = np.minimum.outer(areas(boxes_xyxy), areas(boxes_xyxy))
+    return np.asarray(
+        (overlaps(boxes_xyxy, boxes_xyxy) > DOUBLED_OVERLAP * smaller).sum(axis=1) > 1
+    )

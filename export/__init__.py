@@ -1,0 +1,1 @@
+"""Makes bundles: training, ONNX and TensorRT engines."""

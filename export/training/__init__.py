@@ -1,0 +1,1 @@
+"""edge-train: labelling, training, calibration and evaluation."""

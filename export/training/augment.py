@@ -1,0 +1,83 @@
+"""What other cameras, lamps and lenses do to a picture."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from edge.simulator.textures import noise, shaded
+from edge.types import Floats, Picture
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def recoloured(image: Picture, hue_deg: float, saturation: float = 1, gain: float = 1) -> Picture:
+    """Turns colours round the grey axis. Positive angles take red towards yellow and green."""
+    angle = np.radians(hue_deg)
+    grey = np.full((3, 3), 1 / 3)
+    quarter_turn = np.array([[0, 1, -1], [-1, 0, 1], [1, -1, 0]]) / np.sqrt(3)
+    chroma = np.cos(angle) * (np.eye(3) - grey) + np.sin(angle) * quarter_turn
+    matrix = np.eye(image.shape[2])
+    matrix[:3, :3] = gain * (grey + saturation * chroma)
+    return cv2.transform(image, matrix)
+
+
+def relit(rng: np.random.Generator, cutout: Picture) -> Picture:
+    """The cut-out under a lamp from a random side, at times with a gleam."""
+    height, width = cutout.shape[:2]
+    y, x = np.linspace(-1, 1, height, dtype="f4")[:, None], np.linspace(-1, 1, width, dtype="f4")
+    slope_x, slope_y = rng.normal(0, 0.2, 2).astype("f4")
+    gain = 1 + slope_x * x + slope_y * y - np.float32(rng.uniform(-0.05, 0.2)) * (x * x + y * y)
+    lit = shaded(cv2.cvtColor(cutout, cv2.COLOR_BGRA2BGR), gain)
+    if rng.random() < 0.25:
+        gleam_x, gleam_y = rng.uniform(-0.5, 0.5, 2).astype("f4")
+        gleam = np.exp(-((x - gleam_x) ** 2 + (y - gleam_y) ** 2) / log_uniform(rng, 0.004, 0.08))
+        white = (gleam * rng.uniform(60, 200)).astype(np.uint8)
+        lit = cv2.add(lit, cv2.cvtColor(white, cv2.COLOR_GRAY2BGR))
+    return np.dstack([lit, cutout[..., 3]])
+
+
+def random_window(
+    rng: np.random.Generator,
+    image: Picture,
+    shape: tuple[int, int],
+    zoom: float,
+    centre_xy: Floats | None = None,
+    max_turn_deg: float = 180,
+) -> tuple[Picture, Floats]:
+    """A turned, scaled and perhaps mirrored part of a picture, and the transform that made it."""
+    size_wh = np.array(image.shape[1::-1])
+    margin = np.minimum(np.array(shape[::-1]) / 2 / zoom, size_wh / 2)
+    wanted = rng.uniform(0, size_wh) if centre_xy is None else centre_xy
+    centre = np.clip(wanted, margin, size_wh - margin)
+    transform = cv2.getRotationMatrix2D((0, 0), rng.uniform(-1, 1) * max_turn_deg, zoom)
+    transform[0] *= rng.choice((-1, 1))
+    transform[:, 2] = np.array(shape[::-1]) / 2 - transform[:, :2] @ centre
+    return cv2.warpAffine(image, transform, shape[::-1], borderMode=cv2.BORDER_REFLECT), transform
+
+
+def photographed(rng: np.random.Generator, scene: Picture, colour_drift: float) -> Picture:
+    """Uneven light, white balance, exposure, blur, noise and compression."""
+    if rng.random() < 0.4:
+        unevenness = noise(rng, scene.shape, max(scene.shape) * rng.uniform(0.5, 2))
+        scene = shaded(scene, 1 + rng.uniform(0.03, 0.16) * unevenness)
+    levels = np.linspace(0, 1, 256)[:, None] ** log_uniform(rng, 0.7, 1.4)
+    gains = np.exp(rng.normal(0, colour_drift, 3)) * np.clip(rng.normal(1, 0.18), 0.45, 1.4)
+    haze = rng.uniform(0, 0.15) * (rng.random() < 0.3)
+    table = np.clip((levels * gains * (1 - haze) + haze) * 255, 0, 255).astype(np.uint8)
+    scene = cv2.LUT(scene, table[None])
+    blur = rng.random()
+    if blur < 0.25:
+        scene = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.4, 1.3))
+    elif blur < 0.4:
+        scene = cv2.blur(scene, rng.permutation([1, rng.choice((3, 5))]).tolist())
+    elif blur < 0.5:
+        scene = cv2.addWeighted(scene, 1.7, cv2.blur(scene, (3, 3)), -0.7, 0)
+    if rng.random() < 0.3:
+        scene = shaded(scene, 1 + rng.uniform(0.01, 0.06) * noise(rng, scene.shape, 0.7))
+    if rng.random() < 0.35:
+        jpeg = cv2.imencode(".jpg", scene, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))))[1]
+        scene = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+    return scene

@@ -1,0 +1,206 @@
+"""Endless training crops for the classifiers.
+
+Fruit is cut out and laid on new grounds at new sizes, so that neither the background nor the
+framing of a data set can give its label away.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.errors import InputError
+from edge.simulator import drawn
+from edge.simulator.blemishes import RADIUS_BY_GRADE, paint_blemish
+from edge.simulator.sprites import place, shrunk
+from edge.simulator.textures import blended
+from edge.types import Floats, Picture
+from edge.vision.views import cut_view, whole_view
+from export.training.augment import log_uniform, photographed, random_window, recoloured, relit
+from export.training.datasets import Data, Pool, boxes_px, cutout, photo
+from export.training.scenery import any_shadow, ground, look_alike
+
+STAGE_TO_FRUIT = 1.6
+
+
+@dataclass(frozen=True)
+class Sample:
+    crop_bgr: Picture
+    # Any of these may be true. None of them: the crop shows no fruit.
+    labels: tuple[str, ...]
+    # Where the defects are, if that is known.
+    defects: Floats | None = None
+
+
+class _Stage:
+    def __init__(self, data: Data, side_px: int) -> None:
+        self._data, self._side_px = data, side_px
+
+    def _staged(
+        self,
+        rng: np.random.Generator,
+        subject: Picture,
+        neighbour: Picture,
+        colour_drift: float,
+        defects: Floats | None = None,
+    ) -> tuple[Picture, Floats | None]:
+        """A crop of the subject, framed as a detector or a photographer might."""
+        length_px = log_uniform(rng, 44, self._side_px * 1.5)
+        loose = rng.random() < 0.2
+        stage_px = int(
+            length_px * (rng.uniform(1.1, 2) if loose else rng.uniform(1, STAGE_TO_FRUIT))
+        )
+        scene = ground(rng, self._data, (stage_px, stage_px))
+        middle = stage_px / 2 + rng.uniform(-0.3, 0.3, 2) * (stage_px - length_px)
+        shadow = any_shadow(rng)
+        for _ in range(0 if loose else rng.choice(4, p=(0.7, 0.1, 0.1, 0.1))):
+            bearing = rng.uniform(0, 2 * np.pi)
+            beside = middle + length_px * rng.uniform(0.85, 1.1) * np.array(
+                [np.cos(bearing), np.sin(bearing)]
+            )
+            place(scene, neighbour, beside, length_px, rng.uniform(0, 360), shadow)
+        angle_deg = rng.uniform(0, 360)
+        lit = relit(rng, subject) if rng.random() < 0.6 else subject
+        placed = place(scene, lit, middle, length_px, angle_deg, shadow)
+        box, margin = np.array([0.0, 0.0, stage_px, stage_px]), 1.0
+        if placed and not loose:
+            box = placed.box_xyxy + rng.normal(0, 0.025, 4) * length_px
+            box, margin = np.clip(box, 0, stage_px), rng.uniform(0.9, 1.25)
+        crop = cut_view(photographed(rng, scene, colour_drift), box, 1, self._side_px, margin)
+        if defects is None:
+            return crop.crop_bgr, None
+        # The map takes the same way as the fruit, in the difference of two channels, which
+        # the grey padding of a crop leaves at zero.
+        marks, stage = np.zeros_like(subject), np.zeros_like(scene)
+        marks[..., 0], marks[..., 3] = defects * 255, subject[..., 3]
+        place(stage, marks, middle, length_px, angle_deg, shadow=None)
+        marked = cut_view(stage, box, 1, self._side_px, margin).crop_bgr.astype(np.float32)
+        return crop.crop_bgr, (marked[..., 0] - marked[..., 1]) / 255
+
+
+class VarietySamples(_Stage):
+    def __init__(self, data: Data, side_px: int) -> None:
+        super().__init__(data, side_px)
+        self._cutouts = data.cutouts.where(lambda item: bool(item.varieties))
+        self._boxed = data.boxed.where(lambda item: bool(item.varieties and item.boxes))
+        self._drawable = [name for name in drawn.KINDS if name in data.varieties]
+
+    def make(self, rng: np.random.Generator) -> Sample:
+        kind = rng.random()
+        if kind < 0.14:
+            return self._no_fruit(rng)
+        if kind < 0.44 and self._data.photos:
+            return self._heap(rng)
+        if kind < 0.54 and self._boxed:
+            item = self._boxed.draw(rng)
+            box = rng.choice(boxes_px(item))
+            view = cut_view(photo(item.path), box, 1, self._side_px, rng.uniform(1, 1.3))
+            turned = np.ascontiguousarray(np.rot90(view.crop_bgr, int(rng.integers(4))))
+            return Sample(photographed(rng, turned, 0.04), item.varieties)
+        varieties: tuple[str, ...]
+        if kind < 0.59 and self._drawable:
+            variety = str(rng.choice(self._drawable))
+            skin, _ = drawn.draw_skin(rng, variety, str(rng.choice(("good", "medium", "bad"))))
+            fruit, varieties = drawn.view_of(skin, variety, rng.random()), (variety,)
+        else:
+            item = self._cutouts.draw(rng)
+            fruit, varieties = _mirrored(rng, cutout(item.path)), item.varieties
+            if rng.random() < 0.15:
+                fruit, _ = _painted(rng, fruit, "bad")
+        fruit = recoloured(fruit, rng.normal(0, 2.5), rng.uniform(0.8, 1.15), rng.uniform(0.8, 1.2))
+        return Sample(self._staged(rng, fruit, fruit, 0.04)[0], varieties)
+
+    def _heap(self, rng: np.random.Generator) -> Sample:
+        item = self._data.photos.draw(rng)
+        picture = photo(item.path)
+        side = round(min(picture.shape[:2]) * rng.uniform(0.5, 1))
+        window, _ = random_window(rng, picture, (side, side), 1, max_turn_deg=20)
+        crop = whole_view(window, self._side_px).crop_bgr
+        return Sample(photographed(rng, crop, 0.04) if rng.random() < 0.7 else crop, item.varieties)
+
+    def _no_fruit(self, rng: np.random.Generator) -> Sample:
+        if rng.random() < 0.3:
+            side = int(log_uniform(rng, 40, 220))
+            patch = photographed(rng, ground(rng, self._data, (side, side)), 0.06)
+            return Sample(whole_view(patch, self._side_px).crop_bgr, ())
+        thing = look_alike(rng, self._data)
+        return Sample(self._staged(rng, thing, look_alike(rng, self._data), 0.06)[0], ())
+
+
+class GradeSamples(_Stage):
+    """Real fruit of each grade, and the best grade's fruit with defects painted on."""
+
+    def __init__(self, data: Data, side_px: int) -> None:
+        super().__init__(data, side_px)
+        self._grades = data.catalogue.grades
+        self._pools = [_of_grade(data, grade) for grade in self._grades]
+        for rank, grade in enumerate(self._grades):
+            if not self._pools[rank] and (rank == 0 or grade not in RADIUS_BY_GRADE):
+                raise InputError(f"The catalogue has no cutouts of grade '{grade}'. Add some.")
+        # Telling the best from the worst matters most, and has the most real examples.
+        shares = np.array([1, *[0.35] * (len(self._grades) - 2), 1])
+        self._shares = shares / shares.sum()
+
+    def make(self, rng: np.random.Generator) -> Sample:
+        rank = int(rng.choice(len(self._grades), p=self._shares))
+        fruit, defects = self._fruit(rng, rank)
+        neighbour = cutout(self._pools[0].draw(rng).path)
+        crop, defects = self._staged(rng, fruit, neighbour, 0.07, defects)
+        return Sample(crop, (self._grades[rank],), defects)
+
+    def _fruit(self, rng: np.random.Generator, rank: int) -> tuple[Picture, Floats | None]:
+        grade, worst = self._grades[rank], rank == len(self._grades) - 1
+        paintable = grade in RADIUS_BY_GRADE
+        if rng.random() < 0.07 and (paintable or rank == 0):
+            variety, turns = str(rng.choice(list(drawn.KINDS))), rng.random()
+            skin, blemished = drawn.draw_skin(rng, variety, grade)
+            return drawn.view_of(skin, variety, turns), drawn.wrapped(blemished, variety, turns)
+        real = not paintable or (self._pools[rank] and rng.random() < (0.42 if worst else 0.15))
+        fruit = _mirrored(rng, cutout(self._pools[rank if real else 0].draw_sharp(rng, 70).path))
+        hue_deg = rng.uniform(-40, 35) if rng.random() < 0.55 else rng.normal(0, 4)
+        fruit = recoloured(fruit, hue_deg, rng.uniform(0.7, 1.2), rng.uniform(0.7, 1.2))
+        if real:
+            return fruit, np.zeros(fruit.shape[:2], np.float32) if rank == 0 else None
+        if worst and self._pools[rank] and rng.random() < 0.3:
+            grafted, defects = _grafted(fruit, cutout(self._pools[rank].draw(rng).path))
+            if defects.mean() > 0.08:
+                return grafted, defects
+        return _painted(rng, fruit, grade)
+
+
+def _of_grade(data: Data, grade: str) -> Pool:
+    return data.cutouts.where(lambda item: grade in item.grades)
+
+
+def _mirrored(rng: np.random.Generator, fruit: Picture) -> Picture:
+    return np.ascontiguousarray(shrunk(fruit, 200)[:, :: rng.choice((-1, 1))])
+
+
+def _painted(rng: np.random.Generator, fruit: Picture, grade: str) -> tuple[Picture, Floats]:
+    """Paints at the cut-out's own sharpness, or a crisp patch on a soft fruit would be the clue."""
+    skin, alpha = np.ascontiguousarray(fruit[..., :3]), fruit[..., 3]
+    inland = cv2.distanceTransform(np.pad(alpha // 128, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    sites = np.argwhere(inland >= 0.3 * inland.max())
+    diameter_px = 2 * np.sqrt((alpha > 127).sum() / np.pi)
+    defects = np.zeros(alpha.shape, np.float32)
+    for _ in range(rng.choice((1, 1, 1, 2))):
+        radius_px = max(2, diameter_px * rng.uniform(*RADIUS_BY_GRADE[grade]))
+        skin, opacity = paint_blemish(rng, skin, rng.choice(sites)[::-1], radius_px)
+        defects = np.maximum(defects, opacity)
+    return np.dstack([skin, alpha]), defects
+
+
+def _grafted(fruit: Picture, donor: Picture) -> tuple[Picture, Floats]:
+    """Moves a real fruit's defects, found by their want of its healthy colour, onto another."""
+    donor = cv2.resize(donor, fruit.shape[1::-1], interpolation=cv2.INTER_AREA)
+    donor_bgr = np.ascontiguousarray(donor[..., :3])
+    chroma = np.ptp(donor_bgr, axis=2).astype(np.float32)
+    healthy = np.percentile(chroma[donor[..., 3] > 127], 85) + 1
+    # The rim of any fruit is dull from shade alone.
+    inland = cv2.distanceTransform(np.pad(donor[..., 3] // 128, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    middle = np.clip(inland / inland.max() * 5 - 0.8, 0, 1)
+    opacity = cv2.blur(np.clip((0.68 - chroma / healthy) * 7, 0, 1) * middle, (3, 3))
+    skin = blended(np.ascontiguousarray(fruit[..., :3]), donor_bgr, opacity)
+    return np.dstack([skin, fruit[..., 3]]), opacity * (fruit[..., 3] > 127)

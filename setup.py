@@ -1,0 +1,60 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# JetPack's own OpenCV has GStreamer, which CSI cameras need, and pip's would hide it.
+OFF_JETSON = '"tegra" not in platform_release'
+
+setup(
+    name="edge-grade",
+    version="0.1.0",
+    description="Grades fruit on a packing line, on a Jetson or any CPU",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.10",
+    packages=find_packages(include=["edge", "edge.*", "export", "export.*"]),
+    package_data={"edge": ["starter/*"], "export.training": ["*.yaml"]},
+    install_requires=[
+        "numpy>=1.26",
+        "onnx>=1.16",
+        "onnxruntime>=1.18",
+        f"opencv-python>=4.8; {OFF_JETSON}",
+        "pillow>=10.1",
+        "platformdirs>=4",
+        "pydantic>=2.7",
+        "pyyaml>=6",
+        "rich>=13",
+        "typer>=0.19",
+    ],
+    extras_require={
+        "cuda": ["pycuda>=2024.1", "tensorrt>=10.3"],
+        # JetPack 6's OpenCV was built against numpy 1.
+        "jetson": ["pycuda>=2024.1", 'numpy<2; python_version < "3.11"'],
+        "rtx": ["pycuda>=2024.1", "tensorrt-rtx"],
+        "train": [
+            "safetensors",
+            "scipy",
+            "timm>=1.0.22",
+            "torch>=2.6",
+            "torchvision",
+            "transformers>=4.50",
+            "ultralytics>=8.4.190,<8.5",
+        ],
+        "dev": [
+            "build",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "ruff",
+            'tensorrt-rtx; sys_platform == "linux" and platform_machine == "x86_64"',
+            "types-PyYAML",
+        ],
+    },
+    entry_points={
+        "console_scripts": [
+            "edge-grade = edge.cli:main",
+            "edge-export = export.cli:main",
+            "edge-train = export.training.cli:main",
+        ]
+    },
+)

@@ -1,0 +1,203 @@
+"""The tracker and the line, on scripted boxes. All fruit look exactly alike: the hardest case."""
+
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from edge.config import BeltConfig, Config
+from edge.decision.judge import Judge
+from edge.pipeline import Grader, Line
+from edge.types import Detections, Frame
+from tests import factories
+
+DIAMETER = 40
+WIDTH, HEIGHT = 520, 300
+LANES_Y = (50, 150, 250)
+# A box's score carries its fruit's number, so that identities can be checked and not only counts.
+SCORE, SCORE_STEP = 0.8, 1e-5
+
+
+@dataclass
+class Outcome:
+    decisions: list = field(default_factory=list)
+    alarms: set = field(default_factory=set)
+    most_tracks: int = 0
+
+    @property
+    def numbers(self):
+        return sorted(round((d.view.score - SCORE) / SCORE_STEP) for d in self.decisions)
+
+
+def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s=0):
+    """`frames` holds, for each frame, {number: centre}, or None where the frame was dropped."""
+    config, found = Config(belt=belt or BeltConfig()), []
+    detector = SimpleNamespace(in_frame=lambda *_: found.pop())
+    inspector = SimpleNamespace(
+        side_px=8,
+        inspect=lambda views: [
+            factories.evidence(of_view=v, fruit=fruit_probability) for v in views
+        ],
+    )
+    line = Line(
+        Grader(config, None, detector, inspector, Judge(factories.manifest(), config.decision))
+    )
+    picture, outcome = np.zeros((size[1], size[0], 3), np.uint8), Outcome()
+    for index, centres in enumerate(frames):
+        if centres is None:
+            continue
+        middles = np.reshape(list(centres.values()), (-1, 2))
+        boxes = np.clip(np.hstack([middles - DIAMETER / 2, middles + DIAMETER / 2]), 0, size * 2)
+        seen = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0.35 * DIAMETER
+        found.append(Detections(boxes, SCORE + SCORE_STEP * np.array(list(centres)))[seen])
+        outcome.decisions += line.step(Frame(picture, index / 30, index), index / 30 + lag_s)
+        outcome.alarms |= {line.alarm} - {None}
+        outcome.most_tracks = max(outcome.most_tracks, len(line._tracker.tracks))
+    outcome.decisions += line.finish(index / 30)
+    return outcome
+
+
+def lay(count, spacing, lanes=3, scatter=0.0, first_x=WIDTH - DIAMETER, seed=0):
+    gaps = spacing * (1 + scatter * np.random.default_rng(seed).exponential(size=count))
+    x = [first_x - DIAMETER * gaps[n % lanes : n : lanes].sum() for n in range(count)]
+    return np.column_stack([x, [LANES_Y[n % lanes] for n in range(count)]])
+
+
+def drive(fruit, step, script=(), jitter=0.02, missed=0.0, seed=0):
+    """Runs the scripted steps, in diameters a frame, and then `step` until the belt is empty."""
+    rng, steps, travel = np.random.default_rng(seed), iter(script), 0.0
+    while fruit[:, 0].min() + travel < WIDTH + 3 * DIAMETER:
+        centres = fruit + np.array([travel, 0]) + rng.normal(0, jitter * DIAMETER, fruit.shape)
+        shown = (np.abs(centres[:, 0] - WIDTH / 2) < WIDTH) & (rng.random(len(fruit)) >= missed)
+        yield {number: centres[number] for number in np.flatnonzero(shown)}
+        travel += next(steps, step) * DIAMETER
+
+
+def stop_and_reverse(step, after=20, back=6):
+    return [step] * after + [0] * 15 + [-step] * back + [0] * 5
+
+
+TURNED = {
+    "right": lambda x, y: (x, y),
+    "left": lambda x, y: (WIDTH - x, y),
+    "down": lambda x, y: (y, x),
+    "up": lambda x, y: (y, WIDTH - x),
+}
+
+
+@pytest.mark.parametrize("direction", TURNED)
+@pytest.mark.parametrize(("step", "spacing"), [(0.3, 1.8), (0.8, 2.2), (1.2, 2.6)])
+def test_evenly_spaced_look_alikes_are_each_decided_once(direction, step, spacing):
+    frames = drive(lay(45, spacing), step, stop_and_reverse(step))
+    turned = ({n: TURNED[direction](*xy) for n, xy in frame.items()} for frame in frames)
+    outcome = grade(
+        turned, size=(HEIGHT, WIDTH) if direction in ("down", "up") else (WIDTH, HEIGHT)
+    )
+    assert outcome.numbers == list(range(45))
+    assert not outcome.alarms
+    assert {decision.outlet for decision in outcome.decisions} == {"good"}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_fruit_is_conserved_on_random_belts(seed):
+    rng = np.random.default_rng(seed)
+    step, lanes = rng.uniform(0.2, 1.2), int(rng.integers(1, 4))
+    fruit = lay(30, max(1.2, 2.2 * step), lanes, rng.choice((0.3, 3)), first_x=WIDTH / 2, seed=seed)
+    script = stop_and_reverse(step, after=int(rng.integers(5, 40)), back=int(rng.integers(1, 8)))
+    outcome = grade(drive(fruit, step, script, jitter=0.03, missed=0.03, seed=seed))
+    assert outcome.numbers == list(range(30))
+
+
+@pytest.mark.parametrize("step", [0.3, 0.8, 1.2])
+def test_dropped_frames_lose_no_fruit(step):
+    frames = drive(lay(45, 2.6), step)
+    assert grade(None if n % 7 in (4, 5) else f for n, f in enumerate(frames)).numbers == list(
+        range(45)
+    )
+
+
+def test_a_minute_s_stop_with_jitter_and_misses_gives_one_decision():
+    script = [0.5] * 12 + [0] * 1800 + [-0.3] * 5
+    assert grade(drive(lay(1, 1, first_x=0), 0.5, script, jitter=0.05, missed=0.2)).numbers == [0]
+
+
+@pytest.mark.parametrize("step", [0.3, 1.2])
+def test_fruit_that_comes_back_into_an_empty_picture_is_not_counted_again(step):
+    out_and_back = [step] * round(25 / step) + [-step] * round(19 / step)
+    frames = drive(np.array([[100.0, 50], [20, 150], [-1500, 50]]), step, out_and_back)
+    assert grade(frames).numbers == [0, 1, 2]
+
+
+def test_fruit_that_a_reversal_takes_out_of_view_waits_for_its_other_views():
+    (decision,) = grade(drive(lay(1, 1, first_x=-40), 0.5, [0.5] * 9 + [-0.5] * 14)).decisions
+    assert (decision.views, decision.outlet) == (3, "good")
+
+
+def test_fruit_seen_only_in_the_first_frame_is_counted():
+    assert grade(drive(lay(9, 3, first_x=WIDTH - 25), 1.2)).numbers == list(range(9))
+
+
+def test_fruit_still_in_view_at_the_end_is_decided():
+    assert grade(list(drive(lay(6, 3, first_x=200), 0.3))[:4]).numbers == list(range(6))
+
+
+def test_one_frame_flashes_are_no_fruit():
+    rng = np.random.default_rng(0)
+    flashes = [
+        {0: (rng.choice((150, 370)), rng.uniform(30, 270))} if n % 5 == 1 else {}
+        for n in range(200)
+    ]
+    assert grade(flashes).decisions == []
+
+
+def test_a_part_of_the_machine_that_looks_like_fruit_is_not_counted():
+    frames = ({**frame, 999: (260, 250)} for frame in drive(lay(20, 3, lanes=2, scatter=1), 0.9))
+    assert grade(frames).numbers == list(range(20))
+
+
+@pytest.mark.parametrize(("step", "spacing"), [(1.2, 2.4), (1.0, 1.5), (0.8, 1.6)])
+def test_ambiguous_motion_raises_an_alarm_and_nothing_passes_meanwhile(step, spacing):
+    outcome = grade(list(drive(lay(150, spacing, first_x=3 * WIDTH), step))[:15])
+    assert any("ambiguous" in alarm for alarm in outcome.alarms)
+    assert outcome.decisions
+    assert all("motion_unsure" in decision.doubts for decision in outcome.decisions)
+
+
+def test_close_look_alikes_are_followed_once_the_belt_s_speed_is_known():
+    outcome = grade(drive(lay(60, 1.5, first_x=-60), 1.0))
+    assert outcome.numbers == list(range(60))
+    assert not outcome.alarms
+
+
+@pytest.mark.parametrize("step", [2, 3.5])
+def test_overspeed_raises_an_alarm(step):
+    assert grade(drive(lay(60, 8, scatter=0.3), step)).alarms
+
+
+def test_overlapping_fruit_goes_to_recheck():
+    outcome = grade(drive(np.array([[0.0, 50], [-24, 52], [0, 150]]), 0.3))
+    assert sorted(decision.doubts for decision in outcome.decisions) == [
+        (),
+        ("doubled",),
+        ("doubled",),
+    ]
+
+
+def test_fruit_that_is_never_wholly_in_the_picture_goes_to_recheck():
+    (decision,) = grade(drive(np.array([[0.0, 6]]), 0.5)).decisions
+    assert (decision.outlet, decision.doubts) == ("recheck", ("partly_seen",))
+
+
+def test_a_late_decision_goes_to_recheck():
+    (decision,) = grade(drive(lay(1, 1, first_x=0), 0.5), lag_s=2.1).decisions
+    assert (decision.outlet, decision.doubts) == ("recheck", ("late",))
+
+
+def test_a_foreign_object_on_the_belt_goes_to_recheck():
+    (decision,) = grade(drive(lay(1, 1, first_x=0), 0.5), fruit_probability=0.01).decisions
+    assert (decision.outlet, decision.doubts) == ("recheck", ("not_fruit",))
+
+
+def test_the_tracker_s_memory_stays_level():
+    assert grade(drive(lay(600, 2.6), 1.2)).most_tracks < 80

@@ -1,0 +1,76 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from edge.config import DecisionConfig
+from edge.decision.judge import Judge
+from edge.errors import StoreError
+from edge.store.recorder import Recorder
+from edge.store.records import DATABASE_FILE, Records, fruit_row
+from tests.factories import evidence, manifest
+
+
+@pytest.fixture
+def records(tmp_path):
+    with closing(Records(tmp_path)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def row(records):
+    decision = Judge(manifest(), DecisionConfig()).decide([evidence()])
+    return fruit_row(
+        decision, records.open_lot(simulated=False), records.start_run("a", "b", {}), 0
+    )
+
+
+def test_fruit_is_announced_in_order_and_only_once_it_is_stored(records, row):
+    stored_when_announced = []
+
+    def announce(fruit):
+        with closing(sqlite3.connect(records.path)) as other:
+            found = other.execute("SELECT id FROM fruit WHERE id = ?", (fruit["id"],))
+            stored_when_announced.extend(found.fetchone())
+
+    with Recorder(records, announce) as recorder:
+        for _ in range(50):
+            recorder.add(row)
+    assert stored_when_announced == list(range(1, 51))
+
+
+def test_a_closed_pipe_costs_no_fruit_its_record(records, row):
+    def announce(_):
+        raise BrokenPipeError
+
+    def record_all():
+        with Recorder(records, announce) as recorder:
+            for _ in range(20):
+                recorder.add(row)
+
+    with pytest.raises(BrokenPipeError):
+        record_all()
+    assert records.lots()[0]["fruit"] == 20
+
+
+def test_an_open_lot_survives_a_restart_and_takes_no_simulated_fruit(tmp_path, records):
+    real = records.open_lot(simulated=False)
+    with closing(Records(tmp_path)) as restarted:
+        assert restarted.open_lot(simulated=True) != real
+        assert restarted.open_lot(simulated=False) == real
+
+
+def test_newer_records_are_refused_untouched(tmp_path):
+    with closing(sqlite3.connect(tmp_path / DATABASE_FILE)) as newer:
+        newer.execute("PRAGMA user_version = 99")
+    before = (tmp_path / DATABASE_FILE).read_bytes()
+    with pytest.raises(StoreError, match="newer edge-grade"):
+        Records(tmp_path)
+    assert (tmp_path / DATABASE_FILE).read_bytes() == before
+
+
+def test_another_file_in_the_records_place_is_named_and_kept(tmp_path):
+    (tmp_path / DATABASE_FILE).write_text("notes" * 100)
+    with pytest.raises(StoreError, match="not a database"):
+        Records(tmp_path)
+    assert (tmp_path / DATABASE_FILE).read_text() == "notes" * 100
