@@ -12,29 +12,37 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from edge.errors import InputError
 from edge.types import Picture
 
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+# HEIC is listed so that a folder of them is refused by name, not passed over.
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".heic"})
 
 
-def read_bgra(path: Path) -> Picture:
-    """The upright picture with its transparency, 8 bits a channel."""
+def _read(path: Path) -> Picture:
+    """The upright picture at 8 bits a channel: RGBA if it can be transparent, or else RGB."""
     try:
         with Image.open(path) as stored:
-            upright = ImageOps.exif_transpose(stored).convert("RGBA")
+            ImageOps.exif_transpose(stored, in_place=True)
+            mode = "RGBA" if stored.has_transparency_data else "RGB"
+            return np.asarray(stored if stored.mode == mode else stored.convert(mode))
     except UnidentifiedImageError:
-        raise InputError(f"{path} is not a picture. Use JPEG, PNG, WebP, TIFF or BMP.") from None
+        raise InputError(
+            f"{path} is not a picture that can be read. Use JPEG, PNG, WebP, TIFF or BMP."
+        ) from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {cause}. Check the path and the file.") from None
-    return cv2.cvtColor(np.asarray(upright), cv2.COLOR_RGBA2BGRA)
+
+
+def read_bgra(path: Path) -> Picture:
+    return cv2.cvtColor(_read(path), cv2.COLOR_RGBA2BGRA)
 
 
 def read_bgr(path: Path) -> Picture:
-    """The upright picture, with anything transparent shown on white as a viewer shows it."""
-    bgra = read_bgra(path)
-    bgr = cv2.cvtColor(bgra, cv2.COLOR_BGRA2BGR)
-    if bgra[..., 3].min() == 255:
+    """With anything transparent shown on white, as a viewer shows it."""
+    pixels = _read(path)
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    if pixels.shape[2] == 3:
         return bgr
-    opacity = bgra[..., 3].astype(np.float32) / 255
+    opacity = pixels[..., 3].astype(np.float32) / 255
     return cv2.blendLinear(bgr, np.full_like(bgr, 255), opacity, 1 - opacity)
 
 

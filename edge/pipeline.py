@@ -160,7 +160,7 @@ class Line:
             if not evidence and passage.glimpse:
                 evidence = self._grader.inspector.inspect([passage.glimpse])
             doubts: dict[Doubt, bool] = {
-                "motion_unsure": passage.motion_unsure,
+                "motion_unsure": passage.motion_unsure or self.alarm is not None,
                 "late": now_s - track.seen_s > self._belt.deadline_s,
                 "doubled": passage.doubled_frames * 2 > track.hits,
                 "partly_seen": not passage.evidence,

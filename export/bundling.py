@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -107,9 +108,10 @@ def check_replaceable(out: Path) -> None:
     """Only an earlier bundle's own files are ever replaced."""
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
-    owned = {MANIFEST_FILE}
-    if (out / MANIFEST_FILE).is_file():
-        owned |= {path.name for path in out.iterdir() if path.suffix in (".onnx", ".engine")}
+    owned: set[str] = set()
+    with suppress(BundleError):
+        files = (file for m in Bundle.open(out).manifest.models for file in (m.onnx, m.engine))
+        owned = {MANIFEST_FILE, *(file.name for file in files if file)}
     if not out.is_dir() or {path.name for path in out.iterdir()} - owned:
         raise BundleError(f"{out} holds other files than a bundle's. Give --out a new folder.")
 

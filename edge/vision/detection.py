@@ -18,6 +18,8 @@ MAX_CANDIDATES = 3000
 # Two boxes are one fruit if they overlap this much, or if one lies this far inside the other.
 SAME_FRUIT_IOU = 0.5
 SAME_FRUIT_COVER = 0.8
+# Of nested boxes the larger is favoured: a stem or a rotten spot can look like a small fruit.
+SCORE_PER_DOUBLING = 0.12
 # A closer look is there for small fruit. Larger things in it are parts of something.
 CLOSER_LOOK_MAX_FRUIT_PX = 130
 MAX_ENLARGEMENT = 1.6
@@ -63,7 +65,7 @@ def one_box_a_fruit(found: Detections) -> Detections:
         areas(boxes), areas(boxes)
     )
     kept = np.zeros(len(found), bool)
-    for index in range(len(found)):
+    for index in np.argsort(-found.scores - SCORE_PER_DOUBLING * np.log2(areas(boxes)) / 2):
         kept[index] = not (nested[index] & kept).any()
     return found[kept]
 

@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from edge.errors import BundleError
 from edge.manifest import Manifest, Model
 from edge.pictures import resized
 from edge.runtime.runner import Runner
 from edge.types import Evidence, Floats, Picture, View
+from edge.vision.views import whole_view
 
 # Compression leaves a grey picture's channels a few levels apart.
 MIN_CHROMA = 8
@@ -20,6 +22,15 @@ class Inspector:
     def __init__(self, manifest: Manifest, runners: Mapping[str, Runner]) -> None:
         self._manifest, self._runners = manifest, runners
         self.side_px = max(model.side_px or 0 for model in manifest.models)
+        # A first run, which also takes the slow one off the first fruit.
+        blank = whole_view(np.zeros((1, 1, 3), np.uint8), self.side_px)
+        (seen,) = self.inspect([blank])
+        varieties, grades = len(manifest.varieties), len(manifest.grades)
+        if (seen.member_logits.shape[1], len(seen.grade_logits)) != (varieties, grades):
+            raise BundleError(
+                f"The manifest names {varieties} varieties and {grades} grades, which is not "
+                "what its models know. Make the bundle again with edge-export."
+            )
 
     def inspect(self, views: Sequence[View]) -> list[Evidence]:
         if not views:

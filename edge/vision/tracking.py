@@ -22,7 +22,8 @@ from edge.vision.motion import BeltMotion, Marks, visibility
 GATE = 0.6
 GATE_OUT_OF_VIEW = 0.8
 STANDING_GATE = 0.12
-RETURN_REACH = 3.5
+REGAIN_REACH = 3.5
+ENTRY_ZONE = 1.5
 REMEMBERED_PICTURES = 3
 MAX_REMEMBERED = 300
 EDGE_SHARE = 0.004
@@ -49,6 +50,7 @@ class Track:
     seen_s: float = 0
     seen_now: bool = True
     in_view: bool = True
+    has_left: bool = False  # since it was last seen
     hits: int = 0
     misses: int = 0
     missing_s: float = 0
@@ -101,28 +103,40 @@ class BeltTracker:
         fixed = [track for track in self.tracks if track.fixed]
         moving = np.ones(len(marks), bool)
         moving[[index for _, index in _pairs(_marks_of(fixed), marks, 0, STANDING_GATE)]] = False
-        shift = self.motion.shift(_marks_of(riding), marks[moving], frames, self._size_wh)
-        return shift if riding else self._return_shift(marks[moving])
+        measured = self.motion.measure(_marks_of(riding), marks[moving], frames, self._size_wh)
+        if measured is not None:
+            return measured
+        # An empty picture hides the belt's motion, so fruit that has left waits just outside it.
+        coasting = any(not track.has_left for track in riding)
+        guess = self.motion.expected(frames) * coasting
+        regained = self._regain(marks[moving], guess)
+        return guess if regained is None else regained
 
-    def _return_shift(self, marks: Marks) -> Floats:
-        """An empty picture hides the belt's motion, so remembered fruit wait just outside it.
+    def _regain(self, marks: Marks, guess: Floats) -> Floats | None:
+        """The shift that puts a known fruit on a box which no new fruit can explain.
 
-        What then appears at that edge, in line with one of them, has come back.
+        Such a box is in mid-picture, or at the end where a fruit of its lane went out.
         """
-        waiting = _marks_of([track for track in self.tracks if not track.in_view])
-        if not len(waiting) or not len(marks):
-            return np.zeros(2)
-        middle = self._size_wh / 2
+        tracks = [track for track in self.tracks if track.confirmed and not track.fixed]
+        known = _marks_of(tracks)
+        if not tracks or not len(marks) or _pairs(known, marks, guess, GATE):
+            return None
         axis = int(np.abs(self.motion.forward_xy).argmax())
-        offsets = marks.centres_xy - waiting.centres_xy[:, None]
-        apart = np.abs(offsets) / waiting.diameters_px[:, None, None]
-        same_end = (
-            np.outer((waiting.centres_xy - middle)[:, axis], (marks.centres_xy - middle)[:, axis])
-            > 0
+        middle = self._size_wh[axis] / 2
+        old_along, new_along = (
+            known.centres_xy[:, axis] - middle,
+            marks.centres_xy[:, axis] - middle,
         )
-        possible = same_end & (apart[..., axis] < RETURN_REACH) & (apart[..., 1 - axis] < GATE)
-        shifts = sorted(offsets[possible], key=lambda shift: abs(shift[axis]))
-        return max(shifts, key=lambda s: len(_pairs(waiting, marks, s, GATE)), default=np.zeros(2))
+        came_back = np.outer(old_along * [track.has_left for track in tracks], new_along) > 0
+        mid_picture = middle - np.abs(new_along) > ENTRY_ZONE * marks.diameters_px
+        offsets = marks.centres_xy - known.centres_xy[:, None]
+        apart = np.abs(offsets) / known.diameters_px[:, None, None]
+        in_lane = (apart[..., axis] < REGAIN_REACH) & (apart[..., 1 - axis] < GATE)
+        shifts = sorted(offsets[in_lane & (came_back | mid_picture)], key=lambda s: abs(s[axis]))
+        if not shifts:
+            return None
+        self.motion.forget_speed()
+        return np.asarray(max(shifts, key=lambda s: len(_pairs(known, marks, s, GATE))))
 
     def _match(self, marks: Marks, shift: Floats) -> dict[int, Track]:
         """The track that each box belongs to."""
@@ -158,7 +172,8 @@ class BeltTracker:
         centres = known.centres_xy + np.outer([not track.fixed for track in unseen], shift)
         chances = visibility(centres, known.diameters_px, self._size_wh)
         for track, centre, chance in zip(unseen, centres, chances.tolist(), strict=True):
-            track.centre_xy, track.in_view = centre, chance > 0
+            track.centre_xy, track.in_view = centre, chance > 0.3
+            track.has_left |= not track.in_view
             track.misses += chance > 0.8
             track.missing_s += elapsed_s * track.in_view
 
@@ -184,7 +199,7 @@ def _see(track: Track, marks: Marks, index: int) -> None:
         )
     track.seen_now = track.in_view = True
     track.hits += 1
-    track.missing_s = 0
+    track.missing_s, track.has_left = 0, False
     if np.hypot(*(track.centre_xy - track.born_xy)) > track.diameter_px:
         track.has_moved = True
 

@@ -39,6 +39,27 @@ def relit(rng: np.random.Generator, cutout: Picture) -> Picture:
     return np.dstack([lit, cutout[..., 3]])
 
 
+def with_peel(rng: np.random.Generator, cutout: Picture) -> Picture:
+    """Adds the pores, sparkle or pale freckles of sound skin, seen close up under a hard lamp.
+
+    Most sound fruit in the photos is small and soft, so fine texture alone would read as a defect.
+    """
+    scale = rng.uniform(130, 220) / max(cutout.shape[:2])
+    cutout = cv2.resize(cutout, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    height, width = cutout.shape[:2]
+    y, x = np.linspace(-1, 1, height, dtype="f4")[:, None], np.linspace(-1, 1, width, dtype="f4")
+    lamp_x, lamp_y = rng.uniform(-0.6, 0.6, 2).astype("f4")
+    facing_lamp = np.exp(-((x - lamp_x) ** 2 + (y - lamp_y) ** 2) / rng.uniform(0.1, 0.8))
+    bumps = noise(rng, cutout.shape, rng.uniform(2, 5))
+    relief = (bumps - np.roll(bumps, 1, axis=0)) * rng.uniform(0.01, 0.08)
+    shade = rng.uniform(0, 0.5) * (1 - facing_lamp**0.4)
+    skin = shaded(cv2.cvtColor(cutout, cv2.COLOR_BGRA2BGR), 1 + relief - shade)
+    spread = facing_lamp if rng.random() < 0.75 else 0.5 * (bumps > 2)
+    sparkle = np.clip((bumps + rng.uniform(-0.5, 1)) * spread * rng.uniform(15, 80), 0, 200)
+    skin = cv2.add(skin, cv2.cvtColor(sparkle.astype(np.uint8), cv2.COLOR_GRAY2BGR))
+    return np.dstack([skin, cutout[..., 3]])
+
+
 def random_window(
     rng: np.random.Generator,
     image: Picture,

@@ -18,9 +18,16 @@ from edge.simulator.sprites import place, shrunk
 from edge.simulator.textures import blended
 from edge.types import Floats, Picture
 from edge.vision.views import cut_view, whole_view
-from export.training.augment import log_uniform, photographed, random_window, recoloured, relit
+from export.training.augment import (
+    log_uniform,
+    photographed,
+    random_window,
+    recoloured,
+    relit,
+    with_peel,
+)
 from export.training.datasets import Data, Pool, boxes_px, cutout, photo
-from export.training.scenery import any_shadow, ground, look_alike
+from export.training.scenery import any_shadow, ground, look_alike, surface
 
 STAGE_TO_FRUIT = 1.6
 
@@ -89,18 +96,18 @@ class VarietySamples(_Stage):
 
     def make(self, rng: np.random.Generator) -> Sample:
         kind = rng.random()
-        if kind < 0.14:
+        if kind < 0.2:
             return self._no_fruit(rng)
-        if kind < 0.44 and self._data.photos:
+        if kind < 0.48 and self._data.photos:
             return self._heap(rng)
-        if kind < 0.54 and self._boxed:
+        if kind < 0.57 and self._boxed:
             item = self._boxed.draw(rng)
             box = rng.choice(boxes_px(item))
             view = cut_view(photo(item.path), box, 1, self._side_px, rng.uniform(1, 1.3))
             turned = np.ascontiguousarray(np.rot90(view.crop_bgr, int(rng.integers(4))))
             return Sample(photographed(rng, turned, 0.04), item.varieties)
         varieties: tuple[str, ...]
-        if kind < 0.59 and self._drawable:
+        if kind < 0.61 and self._drawable:
             variety = str(rng.choice(self._drawable))
             skin, _ = drawn.draw_skin(rng, variety, str(rng.choice(("good", "medium", "bad"))))
             fruit, varieties = drawn.view_of(skin, variety, rng.random()), (variety,)
@@ -121,11 +128,13 @@ class VarietySamples(_Stage):
         return Sample(photographed(rng, crop, 0.04) if rng.random() < 0.7 else crop, item.varieties)
 
     def _no_fruit(self, rng: np.random.Generator) -> Sample:
-        if rng.random() < 0.3:
-            side = int(log_uniform(rng, 40, 220))
-            patch = photographed(rng, ground(rng, self._data, (side, side)), 0.06)
+        """Often small and soft, as many of the fruit are, or any blur would pass for a fruit."""
+        if rng.random() < 0.45:
+            side = int(log_uniform(rng, 14, 160))
+            patches = [surface(rng, self._data, (side, side)) for _ in range(6)]
+            patch = photographed(rng, max(patches, key=_blob_strength), 0.06)
             return Sample(whole_view(patch, self._side_px).crop_bgr, ())
-        thing = look_alike(rng, self._data)
+        thing = shrunk(look_alike(rng, self._data), log_uniform(rng, 20, 300))
         return Sample(self._staged(rng, thing, look_alike(rng, self._data), 0.06)[0], ())
 
 
@@ -161,6 +170,8 @@ class GradeSamples(_Stage):
         fruit = _mirrored(rng, cutout(self._pools[rank if real else 0].draw_sharp(rng, 70).path))
         hue_deg = rng.uniform(-40, 35) if rng.random() < 0.55 else rng.normal(0, 4)
         fruit = recoloured(fruit, hue_deg, rng.uniform(0.7, 1.2), rng.uniform(0.7, 1.2))
+        if rng.random() < 0.3:
+            fruit = with_peel(rng, fruit)
         if real:
             return fruit, np.zeros(fruit.shape[:2], np.float32) if rank == 0 else None
         if worst and self._pools[rank] and rng.random() < 0.3:
@@ -172,6 +183,12 @@ class GradeSamples(_Stage):
 
 def _of_grade(data: Data, grade: str) -> Pool:
     return data.cutouts.where(lambda item: grade in item.grades)
+
+
+def _blob_strength(patch_bgr: Picture) -> float:
+    """How far the middle stands out from all round it: what draws a detector's false alarms."""
+    ninths = cv2.resize(patch_bgr, (3, 3), interpolation=cv2.INTER_AREA).reshape(9, 3).astype(float)
+    return float(np.sort(np.linalg.norm(ninths - ninths[4], axis=1))[2])
 
 
 def _mirrored(rng: np.random.Generator, fruit: Picture) -> Picture:

@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edge.errors import InputError
 from edge.pictures import pictures_in, read_bgr, write_picture
 from edge.terminal import progress
 from edge.types import Floats, Mask, Picture
@@ -67,7 +68,10 @@ def label_folder(photos: Path, out: Path, *, single: bool) -> int:
     boxes_file.touch()
     done = {json.loads(line)["file"] for line in boxes_file.read_text().splitlines()}
     waiting = [path for path in pictures_in(photos) if str(path.resolve()) not in done]
-    boxer, outliner = Boxer(), Outliner()
+    try:
+        boxer, outliner = Boxer(), Outliner()
+    except OSError as error:
+        raise InputError(f"Cannot fetch the labelling models. Check the network. {error}") from None
     cut = Counter(path.parent for path in pictures_in(out))
     for path in progress(waiting, "Labelling"):
         image_bgr = read_bgr(path)

@@ -47,10 +47,10 @@ def fit(
     average = ModelEmaV3(model, decay=1 - 1 / max(2, schedule.steps / 25), use_warmup=True)
     rates = [group["lr"] for group in optimizer.param_groups]
     parts = {"model": model, "average": average, "optimizer": optimizer}
-    first_step = 0
+    first_step, identity = 0, design.model_dump_json(exclude={"credit"})
     if resume_file.exists():
         saved = torch.load(resume_file, map_location="cpu", weights_only=True)
-        if saved["design"] != design.model_dump_json():
+        if saved["design"] != identity:
             raise InputError(f"{resume_file} is of another model or other labels. Use a new --out.")
         for name, part in parts.items():
             part.load_state_dict(saved[name])
@@ -73,7 +73,7 @@ def fit(
             state = {name: part.state_dict() for name, part in parts.items()}
             resume_file.parent.mkdir(parents=True, exist_ok=True)
             torch.save(
-                {**state, "step": step + 1, "design": design.model_dump_json()},
+                {**state, "step": step + 1, "design": identity},
                 resume_file.with_suffix(".part"),
             )
             resume_file.with_suffix(".part").replace(resume_file)

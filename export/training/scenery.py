@@ -32,7 +32,7 @@ def any_shadow(rng: np.random.Generator) -> Shadow:
 
 def ground(rng: np.random.Generator, data: Data, shape: tuple[int, int]) -> Picture:
     """A surface, often with a table's edge or a plate on it."""
-    scene = _surface(rng, data, shape)
+    scene = surface(rng, data, shape)
     for _ in range(rng.choice(3, p=(0.55, 0.35, 0.1))):
         inside = np.zeros(shape, np.uint8)
         centre = rng.uniform(0, shape[::-1]).tolist()
@@ -42,21 +42,21 @@ def ground(rng: np.random.Generator, data: Data, shape: tuple[int, int]) -> Pict
             cv2.ellipse(inside, outline, 255, cv2.FILLED)
         else:
             cv2.fillConvexPoly(inside, cv2.boxPoints(outline).astype(np.int32), 255)
-        cv2.copyTo(_surface(rng, data, shape), inside, scene)
+        cv2.copyTo(surface(rng, data, shape), inside, scene)
     return scene
 
 
-def _surface(rng: np.random.Generator, data: Data, shape: tuple[int, int]) -> Picture:
+def surface(rng: np.random.Generator, data: Data, shape: tuple[int, int]) -> Picture:
     kind = rng.random()
-    if kind < 0.42 and data.backgrounds:
+    if kind < 0.48 and data.backgrounds:
         picture = photo(data.backgrounds.draw(rng).path)
-        window, _ = random_window(rng, picture, shape, log_uniform(rng, 0.4, 2.5))
+        window, _ = random_window(rng, picture, shape, log_uniform(rng, 0.35, 1.8))
         hue_deg = rng.uniform(-180, 180) if rng.random() < 0.4 else 0
         return recoloured(window, hue_deg, rng.uniform(0.3, 1.3), rng.uniform(0.6, 1.4))
-    if kind < 0.54:
+    if kind < 0.58:
         return draw_belt(rng, shape, int(rng.integers(1, 6)))
     scene = plain(shape, any_colour(rng))
-    if kind < 0.68:
+    if kind < 0.7:
         return scene
     if kind < 0.76:
         return _patchwork(rng, scene)
@@ -102,7 +102,7 @@ def look_alike(rng: np.random.Generator, data: Data) -> Picture:
     if kind < 0.72:
         # A fruit's outline round something else.
         outline = cv2.resize(cutout(data.cutouts.draw(rng).path)[..., 3], shape)
-        return np.dstack([_surface(rng, data, shape), outline])
+        return np.dstack([surface(rng, data, shape), outline])
     vivid = recoloured(plain(shape, (20, 40, 230)), rng.uniform(-30, 110), rng.uniform(0.7, 1.1))
     if kind < 0.8:
         # Cups, boxes and bottles in the colours of fruit.

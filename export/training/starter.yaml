@@ -10,7 +10,8 @@ credit:
   - "AppleBBCH81: Kodors et al. (CC BY 4.0)"
   - "Tomato Plant Factory Dataset: Wu, Wang, Liu and Sun (CC BY 4.0)"
   - "Fruits-360: Mihai Oltean (CC BY-SA 4.0)"
-  - "Things and backgrounds: Bill Kendrick and the Tux Paint contributors (GPL-2), the MATE background photographers (GPL-2+), OpenCV's sample pictures (Apache-2.0)"
+  - "Things and backgrounds: Bill Kendrick and the Tux Paint contributors (GPL-2)"
+  - "Backgrounds: the photographers of the MATE and KDE Plasma wallpapers (GPL-2+) and of the Lomiri wallpapers (CC BY 4.0, CC BY-SA 3.0 and 4.0, CC0); OpenCV's and scikit-image's sample pictures"
   - "Boxes and outlines in shop and lemon photos: model-labelled by DETR and Segment Anything"
   - "Classifiers fine-tuned from timm's ImageNet weights (Apache-2.0)"
 
@@ -109,3 +110,23 @@ backgrounds:
       - debian/usr/share/doc/opencv-doc/examples/data/stuff.jpg
       - debian/usr/share/doc/opencv-doc/examples/data/sudoku.png
     split: by_file
+  - files:
+      - debian/usr/lib/python3/dist-packages/skimage/data/astronaut.png
+      - debian/usr/lib/python3/dist-packages/skimage/data/brick.png
+      - debian/usr/lib/python3/dist-packages/skimage/data/chelsea.png
+      - debian/usr/lib/python3/dist-packages/skimage/data/coffee.png
+      - debian/usr/lib/python3/dist-packages/skimage/data/coins.png
+      - debian/usr/lib/python3/dist-packages/skimage/data/motorcycle_left.png
+      - debian/usr/share/backgrounds/Kleiber_by_*
+      - debian/usr/share/backgrounds/Picture_1A_by_*
+      - debian/usr/share/backgrounds/Wine_by_*
+      - debian/usr/share/backgrounds/fr*_by_*
+      - debian/usr/share/backgrounds/greentock_by_*
+      - debian/usr/share/backgrounds/life_by_*
+      - debian/usr/share/backgrounds/seeding_by_*
+      - debian/usr/share/wallpapers/BytheWater/contents/images/2560x1600.jpg
+      - debian/usr/share/wallpapers/ColorfulCups/contents/images/2560x1600.jpg
+      - debian/usr/share/wallpapers/EveningGlow/contents/images/2560x1600.jpg
+      - debian/usr/share/wallpapers/FallenLeaf/contents/images/2560x1600.jpg
+    split: train
+    weight: 1.5

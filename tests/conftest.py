@@ -1,0 +1,77 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from edge.errors import GpuError
+from edge.runtime.tensorrt_runner import first_gpu
+
+REPOSITORY = Path(__file__).parents[1]
+PHOTOS = REPOSITORY.parent / "shared" / "data"
+
+
+class Commands:
+    """Runs the installed commands as a user would, away from the checkout and without a screen."""
+
+    def __init__(self, folder, bin_folder=Path(sys.executable).parent):
+        self.folder, self.bin_folder = folder, bin_folder
+        hidden = ("DISPLAY", "WAYLAND_DISPLAY", "PYTHONPATH")
+        self.environment = {k: v for k, v in os.environ.items() if k not in hidden}
+        self.environment["STATE_DIRECTORY"] = str(folder / "state")
+
+    def start(self, command, *arguments):
+        return subprocess.Popen(
+            [self.bin_folder / command, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, command, *arguments, fails=False):
+        with self.start(command, *arguments) as process:
+            out, log = process.communicate(timeout=600)
+        assert "Traceback" not in log, log
+        assert (process.returncode != 0) == fails, log
+        return subprocess.CompletedProcess(command, process.returncode, out, log)
+
+    def json_lines(self, *arguments, fails=False):
+        out = self.run("edge-grade", *arguments, "--json", fails=fails).stdout
+        return [json.loads(line) for line in out.splitlines()]
+
+
+@pytest.fixture
+def commands(tmp_path):
+    return Commands(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def photos():
+    if not PHOTOS.is_dir():
+        pytest.skip(f"the fruit photos are not at {PHOTOS}")
+    return PHOTOS
+
+
+@pytest.fixture(scope="session")
+def belt_video(tmp_path_factory):
+    """24 drawn fruit, through a stop and a reversal."""
+    folder = tmp_path_factory.mktemp("belt")
+    Commands(folder).run("edge-grade", "simulate", "--out", "belt.mp4", "--fruit", 24, "--seed", 3)
+    return folder / "belt.mp4"
+
+
+def why_no_gpu():
+    try:
+        first_gpu()
+    except GpuError as error:
+        return str(error).split(". ")[0]
+    return None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and (reason := why_no_gpu()):
+        pytest.skip(reason)

@@ -1,0 +1,79 @@
+import json
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+
+from edge.config import Config
+from edge.errors import BundleError
+from edge.pipeline import open_grader
+from edge.runtime.backends import open_runners
+from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle
+from edge.runtime.onnx_runner import OnnxRunner
+from edge.runtime.runner import InputShapes
+
+
+def test_the_starter_is_small_and_has_unlike_members_and_its_credit():
+    manifest = Bundle.open(None).manifest
+    assert sum(path.stat().st_size for path in STARTER.iterdir()) <= 20_000_000
+    assert len({member.backbone.split("_")[0] for member in manifest.members}) >= 2
+    assert manifest.grades == ("good", "medium", "bad")
+    assert any("model-labelled" in line for line in manifest.credit)
+
+
+def test_the_starter_s_varieties_are_the_grocery_folders(photos):
+    folders = sorted(path.name for path in (photos / "variety_grocery" / "train").iterdir())
+    assert list(Bundle.open(None).manifest.varieties) == folders
+
+
+def edit_manifest(**changes):
+    def edit(folder):
+        path = folder / MANIFEST_FILE
+        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda folder: (folder / "grade.onnx").write_bytes(b"cut"), "grade.onnx is damaged"),
+        (lambda folder: (folder / "grade.onnx").unlink(), "grade.onnx is missing"),
+        (lambda folder: (folder / MANIFEST_FILE).write_text("{"), "is not JSON"),
+        (edit_manifest(format=2), "Upgrade edge-grade"),
+        (edit_manifest(members=[]), "damaged: members"),
+        (edit_manifest(grades=["first", "second"]), "2 grades"),
+    ],
+)
+def test_a_damaged_bundle_is_refused_with_its_cause(tmp_path, damage, cause):
+    damage(shutil.copytree(STARTER, tmp_path / "bundle"))
+    with pytest.raises(BundleError, match=cause), open_grader(Config(bundle=tmp_path / "bundle")):
+        pass
+
+
+def test_a_runner_takes_more_pictures_than_a_batch_holds():
+    bundle = Bundle.open(None)
+    model = bundle.manifest.members[0]
+    pictures = np.random.default_rng(0).integers(
+        0, 255, (20, model.side_px, model.side_px, 3), "u1"
+    )
+    with open_runners(bundle) as runners:
+        together, alone = (
+            runners[model.name].run(p)["logits"] for p in (pictures, pictures[18:19])
+        )
+    assert together.shape == (20, len(bundle.manifest.varieties))
+    assert together[18] == pytest.approx(alone[0], abs=1e-4)
+
+
+def test_a_model_that_gives_nan_is_a_fault_and_not_an_empty_belt():
+    graph = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["": 17]>
+        broken (uint8[N, 2, 2, 3] pictures_bgr) => (float[N, 2, 2, 3] scores) {
+            values = Cast<to = 1>(pictures_bgr)
+            scores = Div(values, values)
+        }"""
+    )
+    runner = OnnxRunner("broken", InputShapes.of(2), graph.SerializeToString())
+    with pytest.raises(BundleError, match="not numbers"):
+        runner.run(np.zeros((1, 2, 2, 3), np.uint8))
