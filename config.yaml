@@ -29,8 +29,13 @@ detector:
   photo_sides_px: [192, 448, 896]
   # Boxes that score less are ignored.
   min_score: 0.25
-  # The mean of a box's score and the classifiers' belief that it is a fruit has to reach this.
+  # Belief is the mean of a box's score and the classifiers' probability that it is a fruit.
+  # The least on a belt, where a missed fruit costs most.
   min_belief: 0.5
+  # The least in a photo, which has clutter. A box is also dropped if it falls further than the
+  # spread behind the photo's best.
+  photo_min_belief: 0.66
+  photo_belief_spread: 0.2
 
 belt:
   # The way to the sorter: right, left, down or up. auto finds it from the motion.

@@ -66,6 +66,8 @@ class DetectorConfig(Section):
     photo_sides_px: tuple[DetectorSide, ...] = Field(default=(192, 448, 896), min_length=1)
     min_score: Share = Field(default=0.25, gt=0)
     min_belief: Share = 0.5
+    photo_min_belief: Share = 0.66
+    photo_belief_spread: Share = 0.2
 
 
 class BeltConfig(Section):

@@ -16,6 +16,7 @@ Colour = tuple[int, int, int]
 
 PANEL, INK, QUIET = (38, 36, 34), (245, 245, 245), (185, 185, 185)
 BEST, BETWEEN, WORST, DOUBTED = (130, 205, 120), (60, 195, 250), (85, 85, 250), (250, 175, 95)
+PENDING = (135, 135, 135)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 SCREEN_WIDTH_PX = 1280
 BAR_PX = 44
@@ -72,9 +73,9 @@ class Overlay:
             settled = fruit.decision if fruit.final else None
             if fruit.decision:
                 _draw_heat(canvas, box, fruit.decision)
-            colour = self._colours[settled.outlet] if settled else QUIET
+            colour = self._colours[settled.outlet] if settled else PENDING
             cv2.rectangle(
-                canvas, box[:2], box[2:], colour, max(1, round(ink * (3 if settled else 1)))
+                canvas, box[:2], box[2:], colour, max(1, round(ink * (3 if settled else 1.5)))
             )
         for fruit, box in zip(shown, boxes, strict=True):
             if fruit.decision:

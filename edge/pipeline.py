@@ -30,16 +30,17 @@ class Grader:
     judge: Judge
 
     def grade_photo(self, image_bgr: Picture) -> list[Decision]:
-        found = self.detector.in_photo(image_bgr, self.config.detector.photo_sides_px)
+        limits = self.config.detector
+        found = self.detector.in_photo(image_bgr, limits.photo_sides_px)
         views = [
             cut_view(image_bgr, box, float(score), self.inspector.side_px)
             for box, score in zip(found.boxes_xyxy, found.scores, strict=True)
         ]
-        return [
-            self.judge.decide([seen])
-            for seen in self.inspector.inspect(views)
-            if belief([seen]) >= self.config.detector.min_belief
-        ]
+        evidence = self.inspector.inspect(views)
+        # Beside a clear fruit, a much weaker box is nearly always clutter.
+        best = max((belief([seen]) for seen in evidence), default=0)
+        enough = max(limits.photo_min_belief, best - limits.photo_belief_spread)
+        return [self.judge.decide([seen]) for seen in evidence if belief([seen]) >= enough]
 
     def grade_whole(self, image_bgr: Picture) -> Decision:
         view = whole_view(image_bgr, self.inspector.side_px)
@@ -116,10 +117,13 @@ class Line:
         return self._close([t for t in open_tracks if t.confirmed or t.seen_now], now_s)
 
     def shown(self) -> list[Shown]:
+        """Without slivers at the picture's edge, whose labels would cover their neighbours'."""
         return [
             Shown(as_box(track.box_xyxy), passage.decision, passage.closed)
             for track, passage in self._passages.items()
-            if track.seen_now and (passage.decision or not passage.closed)
+            if track.seen_now
+            and (passage.decision or not passage.closed)
+            and areas(track.box_xyxy[None])[0] > 0.75 * track.diameter_px**2
         ]
 
     def _look(self, frame: Frame) -> None:

@@ -20,7 +20,7 @@ from edge.vision.motion import BeltMotion, Marks, visibility
 
 # Lengths are in fruit diameters.
 GATE = 0.6
-GATE_OUT_OF_VIEW = 0.8
+GATE_AFTER_LEAVING = 0.8
 STANDING_GATE = 0.12
 REGAIN_REACH = 3.5
 ENTRY_ZONE = 1.5
@@ -115,7 +115,7 @@ class BeltTracker:
     def _regain(self, marks: Marks, guess: Floats) -> Floats | None:
         """The shift that puts a known fruit on a box which no new fruit can explain.
 
-        Such a box is in mid-picture, or at the end where a fruit of its lane went out.
+        Such a box is in mid-picture near a fruit that went missing, or at the end where one left.
         """
         tracks = [track for track in self.tracks if track.confirmed and not track.fixed]
         known = _marks_of(tracks)
@@ -127,12 +127,16 @@ class BeltTracker:
             known.centres_xy[:, axis] - middle,
             marks.centres_xy[:, axis] - middle,
         )
-        came_back = np.outer(old_along * [track.has_left for track in tracks], new_along) > 0
+        has_left = np.array([[track.has_left] for track in tracks])
+        same_end = np.outer(old_along, new_along) > 0
         mid_picture = middle - np.abs(new_along) > ENTRY_ZONE * marks.diameters_px
         offsets = marks.centres_xy - known.centres_xy[:, None]
         apart = np.abs(offsets) / known.diameters_px[:, None, None]
         in_lane = (apart[..., axis] < REGAIN_REACH) & (apart[..., 1 - axis] < GATE)
-        shifts = sorted(offsets[in_lane & (came_back | mid_picture)], key=lambda s: abs(s[axis]))
+        shifts = sorted(
+            offsets[in_lane & np.where(has_left, same_end & ~mid_picture, mid_picture)],
+            key=lambda s: abs(s[axis]),
+        )
         if not shifts:
             return None
         self.motion.forget_speed()
@@ -140,16 +144,29 @@ class BeltTracker:
 
     def _match(self, marks: Marks, shift: Floats) -> dict[int, Track]:
         """The track that each box belongs to."""
-        tracks, known = self.tracks, _marks_of(self.tracks)
-        gates = np.array([GATE if track.in_view else GATE_OUT_OF_VIEW for track in tracks])
-        shifts = np.array([shift * (not track.fixed) for track in tracks]).reshape(-1, 2)
-        owners = {index: tracks[number] for number, index in _pairs(known, marks, shifts, gates)}
-        matched = set(owners.values())
-        for number, index in _pairs(known, marks, 0, STANDING_GATE):
-            track = tracks[number]
-            if index not in owners and track not in matched and track.seen_now:
-                owners[index] = track
-                track.frames_left_behind += 1
+        owners: dict[int, Track] = {}
+
+        def claim(tracks: list[Track], moved_by: Floats | float, gate: float) -> list[Track]:
+            taken = set(owners.values())
+            tracks = [track for track in tracks if track not in taken]
+            free = np.array([index for index in range(len(marks)) if index not in owners], int)
+            if not tracks or not len(free):
+                return []
+            pairs = _pairs(_marks_of(tracks), marks[free], moved_by, gate)
+            owners.update({int(free[index]): tracks[number] for number, index in pairs})
+            return [tracks[number] for number, _ in pairs]
+
+        fixed = [track for track in self.tracks if track.fixed]
+        riding = [track for track in self.tracks if not track.fixed]
+        claim(fixed, 0, STANDING_GATE)
+        carried = claim(riding, shift, GATE)
+        carried += claim([track for track in riding if track.has_left], shift, GATE_AFTER_LEAVING)
+        # A stuck fruit may come free.
+        for track in carried + claim(fixed, shift, GATE):
+            if np.hypot(*shift) > STANDING_GATE * track.diameter_px:
+                track.frames_left_behind = 0
+        for track in claim([track for track in riding if track.seen_now], 0, STANDING_GATE):
+            track.frames_left_behind += 1
         return owners
 
     def _new_track(self, marks: Marks, index: int, *, first: bool) -> Track:
@@ -227,13 +244,11 @@ def _marks_of_boxes(boxes_xyxy: Floats, image_bgr: Picture) -> Marks:
     return Marks(centres, np.sqrt(sides.prod(axis=1)), np.reshape(colours, (-1, 3)), cut_off)
 
 
-def _pairs(
-    old: Marks, new: Marks, shift: Floats | float, gate: Floats | float
-) -> list[tuple[int, int]]:
+def _pairs(old: Marks, new: Marks, shift: Floats | float, gate: float) -> list[tuple[int, int]]:
     """Nearest first. Fruit cannot overlap, so there is little for an optimal match to gain."""
     distances = np.linalg.norm((old.centres_xy + shift)[:, None] - new.centres_xy, axis=2)
     distances /= np.add.outer(old.diameters_px, new.diameters_px) / 2
-    olds, news = np.nonzero(distances < np.reshape(gate, (-1, 1)))
+    olds, news = np.nonzero(distances < gate)
     order = np.argsort(distances[olds, news])
     pairs: dict[int, int] = {}
     taken = set()

@@ -20,6 +20,8 @@ photos:
 
 cutouts:
   - {files: ["labels/variety_grocery/{split}/[!_]*/*"], variety: folder, grade: [good], weight: 9}
+  # The one kind that is not round needs more than its even share.
+  - {files: ["labels/variety_grocery/{split}/Banana/*"], variety: folder, grade: [good], weight: 1.2}
   - {files: ["photos/cutouts_grocery/*"], split: train, variety: file, grade: [good], weight: 1.2}
   - {files: ["labels/quality_lemon/{split}/*/*"], variety: [Lemon], grade: folder, weight: 3}
   - files: ["photos/quality_tomato/{split}/*/*"]

@@ -201,3 +201,15 @@ def test_a_foreign_object_on_the_belt_goes_to_recheck():
 
 def test_the_tracker_s_memory_stays_level():
     assert grade(drive(lay(600, 2.6), 1.2)).most_tracks < 80
+
+
+def test_a_fruit_that_sticks_and_comes_free_is_counted_once():
+    frames = list(drive(lay(20, 3, lanes=2), 0.9))
+    places = np.cumsum([0] + [36] * 4 + [0] * 12 + [36] * len(frames))
+    frames = ({**frame, 20: (x, 250)} for frame, x in zip(frames, places, strict=False))
+    assert grade(frames).numbers == list(range(21))
+
+
+def test_a_fruit_put_down_near_where_another_left_is_a_new_one():
+    first = list(drive(lay(1, 1, first_x=0), 0.5))
+    assert grade(first + [{1: (x, 50)} for x in range(420, 600, 20)]).numbers == [0, 1]
