@@ -157,8 +157,9 @@ class Line:
         )
 
     def _close(self, tracks: list[Track], now_s: float) -> list[Decision]:
+        """Leading fruit first: a sorter takes a lane's decisions in the order that fruit arrives."""
         decisions = []
-        for track in tracks:
+        for track in sorted(tracks, key=self._tracker.progress_px, reverse=True):
             passage = self._passages[track]
             evidence = passage.evidence
             if not evidence and passage.glimpse:

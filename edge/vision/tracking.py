@@ -93,10 +93,20 @@ class BeltTracker:
         self._carry_unseen(shift, frame.time_s - last.time_s)
         return self._forget()
 
+    def progress_px(self, track: Track) -> float:
+        """How far past the picture's middle a fruit is, towards the sorter."""
+        axis = self._axis
+        past_middle_px = track.centre_xy[axis] - self._size_wh[axis] / 2
+        return float(past_middle_px * np.sign(self.motion.forward_xy[axis]))
+
     def has_passed(self, track: Track) -> bool:
-        """Out of view on the sorter's side. A fruit that a reversal took out will come again."""
-        ahead = (track.centre_xy - self._size_wh / 2) @ self.motion.forward_xy
-        return not track.in_view and bool(ahead >= 0)
+        """Too far on to be seen whole again. A fruit that a reversal took out will come back."""
+        last_stretch_px = max(0, float(self._size_wh[self._axis]) / 2 - track.diameter_px)
+        return (track.cut_off or not track.in_view) and self.progress_px(track) > last_stretch_px
+
+    @property
+    def _axis(self) -> int:
+        return int(np.abs(self.motion.forward_xy).argmax())
 
     def _belt_shift(self, marks: Marks, frames: int) -> Floats:
         riding = [track for track in self.tracks if track.in_view and not track.fixed]
@@ -121,7 +131,7 @@ class BeltTracker:
         known = _marks_of(tracks)
         if not tracks or not len(marks) or _pairs(known, marks, guess, GATE):
             return None
-        axis = int(np.abs(self.motion.forward_xy).argmax())
+        axis = self._axis
         middle = self._size_wh[axis] / 2
         old_along, new_along = (
             known.centres_xy[:, axis] - middle,

@@ -60,6 +60,29 @@ def with_peel(rng: np.random.Generator, cutout: Picture) -> Picture:
     return np.dstack([skin, cutout[..., 3]])
 
 
+def shrivelled(rng: np.random.Generator, cutout: Picture) -> Picture:
+    """Collapsed and creased. The worst fruit is the one that must least be overlooked."""
+    side = max(cutout.shape[:2])
+    rim = side // 10 + 1
+    padded = cv2.copyMakeBorder(cutout, rim, rim, rim, rim, cv2.BORDER_CONSTANT)
+    y, x = np.indices(padded.shape[:2], np.float32)
+    dent_x, dent_y = (noise(rng, padded.shape, side / 4) * side * 0.025 for _ in "xy")
+    sunken = cv2.remap(padded, x + dent_x, y + dent_y, cv2.INTER_LINEAR)
+    folds = noise(rng, padded.shape, side * rng.uniform(0.07, 0.2), stretch=rng.uniform(1, 4))
+    folds = cv2.remap(
+        folds, x + 3 * dent_y, y + 3 * dent_x, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT
+    )
+    creases = rng.uniform(0.25, 0.6) * np.exp(-np.abs(folds) * 3) + 0.06 * folds
+    skin = shaded(cv2.cvtColor(sunken, cv2.COLOR_BGRA2BGR), 1.05 - creases)
+    gleam = np.exp(-np.square((folds - 0.7) * 4)) * np.clip(dent_x / side * 40, 0, 1)
+    white = (gleam * rng.uniform(0, 190)).astype(np.uint8)
+    skin = cv2.add(skin, cv2.cvtColor(white, cv2.COLOR_GRAY2BGR))
+    margin = rim * 2 // 3
+    return np.dstack([skin, sunken[..., 3]])[
+        margin : len(skin) - margin, margin : skin.shape[1] - margin
+    ]
+
+
 def random_window(
     rng: np.random.Generator,
     image: Picture,

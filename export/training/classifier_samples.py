@@ -24,6 +24,7 @@ from export.training.augment import (
     random_window,
     recoloured,
     relit,
+    shrivelled,
     with_peel,
 )
 from export.training.datasets import Data, Pool, boxes_px, cutout, photo
@@ -116,6 +117,8 @@ class VarietySamples(_Stage):
             fruit, varieties = _mirrored(rng, cutout(item.path)), item.varieties
             if rng.random() < 0.15:
                 fruit, _ = _painted(rng, fruit, "bad")
+            if rng.random() < 0.06:
+                fruit = shrivelled(rng, fruit)
         fruit = recoloured(fruit, rng.normal(0, 2.5), rng.uniform(0.8, 1.15), rng.uniform(0.8, 1.2))
         return Sample(self._staged(rng, fruit, fruit, 0.04)[0], varieties)
 
@@ -129,9 +132,15 @@ class VarietySamples(_Stage):
 
     def _no_fruit(self, rng: np.random.Generator) -> Sample:
         """Often small and soft, as many of the fruit are, or any blur would pass for a fruit."""
-        if rng.random() < 0.45:
+        if rng.random() < 0.6:
             side = int(log_uniform(rng, 14, 160))
             patches = [surface(rng, self._data, (side, side)) for _ in range(6)]
+            if rng.random() < 0.4:
+                # Parts of things: a petal or a fingertip is more like a fruit than the whole is.
+                thing = look_alike(rng, self._data)
+                for patch in patches:
+                    centre = side * rng.uniform(-0.8, 1.8, 2)
+                    place(patch, thing, centre, side * rng.uniform(2, 4), rng.uniform(0, 360))
             patch = photographed(rng, max(patches, key=_blob_strength), 0.06)
             return Sample(whole_view(patch, self._side_px).crop_bgr, ())
         thing = shrunk(look_alike(rng, self._data), log_uniform(rng, 20, 300))

@@ -50,7 +50,7 @@ def detector(
     data: DataRoot,
     out: RunFolder,
     catalogue: CatalogueFile = STARTER_CATALOGUE,
-    steps: Steps = 9600,
+    steps: Steps = 10200,
     batch: Batch = 32,
     seed: Seed = 0,
     compiled: Annotated[

@@ -11,7 +11,14 @@ from edge.simulator import drawn
 from edge.simulator.blemishes import paint_blemish
 from edge.simulator.sprites import Placed, place, shrunk
 from edge.types import Floats, Picture
-from export.training.augment import log_uniform, photographed, random_window, recoloured, relit
+from export.training.augment import (
+    log_uniform,
+    photographed,
+    random_window,
+    recoloured,
+    relit,
+    shrivelled,
+)
 from export.training.datasets import Data, boxes_px, cutout, photo
 from export.training.scenery import any_shadow, ground, look_alike
 
@@ -133,4 +140,6 @@ def _varied(rng: np.random.Generator, fruit: Picture, length_px: float) -> Pictu
         centre = rng.uniform(0.2, 0.8, 2) * fruit.shape[1::-1]
         skin = np.ascontiguousarray(fruit[..., :3])
         fruit[..., :3] = paint_blemish(rng, skin, centre, len(fruit) * rng.uniform(0.15, 0.5))[0]
+    if length_px > 30 and rng.random() < 0.12:
+        fruit = shrivelled(rng, fruit)
     return relit(rng, fruit) if rng.random() < 0.6 else fruit

@@ -24,12 +24,10 @@ cutouts:
   - {files: ["labels/variety_grocery/{split}/Banana/*"], variety: folder, grade: [good], weight: 1.2}
   - {files: ["photos/cutouts_grocery/*"], split: train, variety: file, grade: [good], weight: 1.2}
   - {files: ["labels/quality_lemon/{split}/*/*"], variety: [Lemon], grade: folder, weight: 3}
-  - files: ["photos/quality_tomato/{split}/*/*"]
-    variety: &tomatoes [Beef-Tomato, Regular-Tomato, Vine-Tomato]
-    grade: folder
-    weight: 1.2
+  # FGrade names no variety. This one is model-labelled: they are plain, round and off the vine.
+  - {files: ["photos/quality_tomato/{split}/*/*"], variety: [Regular-Tomato], grade: folder, weight: 1.2}
   # Fruits-360 has no grades. Those below are model-labelled, a whole class at a time.
-  - {files: ["photos/cutouts_fruits360/all/Tomato_*/*"], split: by_folder, variety: *tomatoes, grade: [good]}
+  - {files: ["photos/cutouts_fruits360/all/Tomato_*/*"], split: by_folder, variety: [Beef-Tomato, Regular-Tomato, Vine-Tomato], grade: [good]}
   - files:
       - photos/cutouts_fruits360/all/Apple_1[0147]/*
       - photos/cutouts_fruits360/all/Apple_[56]/*
@@ -68,7 +66,7 @@ boxed:
 # Never trained on: only cut-outs of these photos are, without their backgrounds.
 singles:
   - {files: ["labels/quality_lemon/{split}/boxes.jsonl"], variety: [Lemon], grade: folder}
-  - {files: ["labels/quality_tomato/{split}/boxes.jsonl"], variety: *tomatoes, grade: folder}
+  - {files: ["labels/quality_tomato/{split}/boxes.jsonl"], variety: [Regular-Tomato], grade: folder}
 
 things:
   - files:

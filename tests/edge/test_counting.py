@@ -213,3 +213,12 @@ def test_a_fruit_that_sticks_and_comes_free_is_counted_once():
 def test_a_fruit_put_down_near_where_another_left_is_a_new_one():
     first = list(drive(lay(1, 1, first_x=0), 0.5))
     assert grade(first + [{1: (x, 50)} for x in range(420, 600, 20)]).numbers == [0, 1]
+
+
+@pytest.mark.parametrize("step", [0.2, 0.7, 1.2])
+@pytest.mark.parametrize("spacing", [1.3, 2.7])
+def test_a_lane_s_decisions_come_in_the_order_of_its_fruit(step, spacing):
+    fruit = lay(15, spacing, lanes=1, scatter=0.4)
+    scores = [decision.view.score for decision in grade(drive(fruit, step)).decisions]
+    assert len(scores) == 15
+    assert scores == sorted(scores)
