@@ -26,7 +26,7 @@ detector:
   # Raise it if a fruit is less than a 30th of the frame's long side.
   side_px: 448
   # A photo is searched at each of these.
-  photo_sides_px: [192, 448, 896]
+  photo_sides_px: [160, 384, 768]
   # Boxes that score less are ignored.
   min_score: 0.25
   # Belief is the mean of a box's score and the classifiers' probability that it is a fruit.
@@ -34,8 +34,8 @@ detector:
   min_belief: 0.5
   # The least in a photo, which has clutter. A box is also dropped if it falls further than the
   # spread behind the photo's best.
-  photo_min_belief: 0.66
-  photo_belief_spread: 0.2
+  photo_min_belief: 0.68
+  photo_belief_spread: 0.17
 
 belt:
   # The way to the sorter: right, left, down or up. auto finds it from the motion.

@@ -13,7 +13,7 @@ from edge.decision.judge import Judge, belief
 from edge.runtime.backends import open_runners
 from edge.runtime.bundle import Bundle
 from edge.types import Decision, Doubt, Evidence, Floats, Frame, Picture, Shown, View
-from edge.vision.detection import FruitDetector, areas
+from edge.vision.detection import FruitDetector, areas, unnested
 from edge.vision.inspection import Inspector
 from edge.vision.tracking import BeltTracker, Track
 from edge.vision.views import as_box, cut_view, whole_view
@@ -37,10 +37,11 @@ class Grader:
             for box, score in zip(found.boxes_xyxy, found.scores, strict=True)
         ]
         evidence = self.inspector.inspect(views)
+        beliefs = np.array([belief([seen]) for seen in evidence])
         # Beside a clear fruit, a much weaker box is nearly always clutter.
-        best = max((belief([seen]) for seen in evidence), default=0)
-        enough = max(limits.photo_min_belief, best - limits.photo_belief_spread)
-        return [self.judge.decide([seen]) for seen in evidence if belief([seen]) >= enough]
+        enough = max(limits.photo_min_belief, beliefs.max(initial=0) - limits.photo_belief_spread)
+        believed = np.flatnonzero(beliefs >= enough)
+        return [self.judge.decide([evidence[i]]) for i in believed[unnested(found[believed])]]
 
     def grade_whole(self, image_bgr: Picture) -> Decision:
         view = whole_view(image_bgr, self.inspector.side_px)

@@ -23,7 +23,7 @@ class InputShapes:
     @classmethod
     def of(cls, side_px: int | None) -> InputShapes:
         if side_px is None:
-            most = MAX_DETECTOR_SIDE_PX
+            most = MAX_DETECTOR_SIDE_PX + 64  # with a border
             return cls((1, 32, 32, 3), (1, 256, 448, 3), (1, most, most, 3))
         picture = (side_px, side_px, 3)
         return cls((1, *picture), (3, *picture), (16, *picture))

@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.pictures import resized
 from edge.runtime.runner import Runner
-from edge.types import Detections, Floats, Picture
+from edge.types import Detections, Floats, Mask, Picture
 from edge.vision.views import PADDING_GREY
 
 STRIDES = (8, 16, 32)
@@ -52,22 +52,23 @@ def ious(first_xyxy: Floats, second_xyxy: Floats) -> Floats:
     return np.asarray(shared / (areas(first_xyxy)[:, None] + areas(second_xyxy) - shared))
 
 
-def one_box_a_fruit(found: Detections) -> Detections:
-    """Keeps the best of boxes that overlap or lie inside each other, best first."""
+def without_duplicates(found: Detections) -> Detections:
+    """The best of each set of overlapping boxes, best first."""
     boxes = found.boxes_xyxy
-    corner_and_size = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-    apart = cv2.dnn.NMSBoxes(
-        corner_and_size.tolist(), found.scores.tolist(), 0, SAME_FRUIT_IOU, top_k=MAX_CANDIDATES
-    )
-    found = found[np.asarray(apart, int)]
-    boxes = found.boxes_xyxy
-    nested = overlaps(boxes, boxes) > SAME_FRUIT_COVER * np.minimum.outer(
-        areas(boxes), areas(boxes)
-    )
+    corner_and_size = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist()
+    scores = found.scores.tolist()
+    apart = cv2.dnn.NMSBoxes(corner_and_size, scores, 0, SAME_FRUIT_IOU, top_k=MAX_CANDIDATES)
+    return found[np.asarray(apart, int)]
+
+
+def unnested(found: Detections) -> Mask:
+    """Which boxes to keep so that none lies inside another."""
+    boxes, sizes = found.boxes_xyxy, areas(found.boxes_xyxy)
+    nested = overlaps(boxes, boxes) > SAME_FRUIT_COVER * np.minimum.outer(sizes, sizes)
     kept = np.zeros(len(found), bool)
-    for index in np.argsort(-found.scores - SCORE_PER_DOUBLING * np.log2(areas(boxes)) / 2):
+    for index in np.argsort(-found.scores - SCORE_PER_DOUBLING * np.log2(sizes) / 2):
         kept[index] = not (nested[index] & kept).any()
-    return found[kept]
+    return kept
 
 
 class FruitDetector:
@@ -75,32 +76,46 @@ class FruitDetector:
         self._runner, self._min_score = runner, min_score
 
     def in_frame(self, image_bgr: Picture, side_px: int) -> Detections:
-        return one_box_a_fruit(self._candidates(image_bgr, side_px))
+        found = without_duplicates(self._candidates(image_bgr, side_px))
+        return found[unnested(found)]
 
     def in_photo(self, image_bgr: Picture, sides_px: Sequence[int]) -> Detections:
-        """Looks at several scales, since a photo's fruit may fill it or be a speck in it."""
+        """Looks at several scales, since a photo's fruit may fill it or be a speck in it.
+
+        Boxes may still be nested: a false one round a whole scene must not hide its fruit.
+        """
         long_side = max(image_bgr.shape[:2])
         widest, *closer = sorted(sides_px)
-        looks = [self._candidates(image_bgr, widest)]
+        # With a border, or a fruit that fills the photo would have no outline to be known by.
+        looks = [self._candidates(image_bgr, widest, border_px=STRIDES[-1])]
         for side_px in closer:
             if side_px <= long_side * MAX_ENLARGEMENT:
                 found = self._candidates(image_bgr, side_px)
                 sizes_px = np.sqrt(areas(found.boxes_xyxy)) * side_px / long_side
                 looks.append(found[sizes_px <= CLOSER_LOOK_MAX_FRUIT_PX])
         boxes = np.concatenate([look.boxes_xyxy for look in looks])
-        return one_box_a_fruit(Detections(boxes, np.concatenate([look.scores for look in looks])))
+        return without_duplicates(
+            Detections(boxes, np.concatenate([look.scores for look in looks]))
+        )
 
-    def _candidates(self, image_bgr: Picture, side_px: int) -> Detections:
+    def _candidates(self, image_bgr: Picture, side_px: int, border_px: int = 0) -> Detections:
         size_wh = np.array(image_bgr.shape[1::-1])
         width, height = np.maximum(1, np.round(size_wh * side_px / size_wh.max())).astype(int)
-        shape = (-(-height // STRIDES[-1]) * STRIDES[-1], -(-width // STRIDES[-1]) * STRIDES[-1])
-        canvas = np.full((1, *shape, 3), PADDING_GREY, np.uint8)
-        canvas[0, :height, :width] = resized(image_bgr, width, height)
-        outputs = self._runner.run(canvas)
+        below, right = (border_px + int(-side % STRIDES[-1]) for side in (height, width))
+        canvas = cv2.copyMakeBorder(
+            resized(image_bgr, width, height),
+            border_px,
+            below,
+            border_px,
+            right,
+            cv2.BORDER_CONSTANT,
+            value=(PADDING_GREY,) * 3,
+        )
+        outputs = self._runner.run(canvas[None])
         chosen = np.flatnonzero(outputs["scores"][0] >= self._min_score)
-        centres, sides = (cells[chosen] for cells in grid_cells(*shape))
+        centres, sides = (cells[chosen] for cells in grid_cells(*canvas.shape[:2]))
         reach = outputs["distances"][0, chosen] * sides[:, None] * (-1, -1, 1, 1)
-        boxes = np.clip(np.tile(centres, 2) + reach, 0, (width, height) * 2)
+        boxes = np.clip(np.tile(centres, 2) + reach - border_px, 0, (width, height) * 2)
         boxes *= np.tile(size_wh / (width, height), 2)
         has_area = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 2
         return Detections(boxes, outputs["scores"][0, chosen])[has_area]

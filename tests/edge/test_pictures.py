@@ -5,7 +5,7 @@ from PIL import Image
 from edge.errors import InputError
 from edge.pictures import pictures_in, read_bgr
 from edge.types import Detections
-from edge.vision.detection import one_box_a_fruit
+from edge.vision.detection import unnested, without_duplicates
 from edge.vision.views import PADDING_GREY, cut_view, whole_view
 
 ORANGE_RGB = (250, 130, 20)
@@ -80,5 +80,5 @@ def test_any_picture_has_a_whole_view(shape):
 
 def test_overlapping_and_nested_boxes_are_one_fruit_and_neighbours_are_two():
     boxes = np.array([[0, 0, 100, 100], [5, 5, 105, 105], [20, 20, 50, 50], [80, 0, 180, 100.0]])
-    kept = one_box_a_fruit(Detections(boxes, np.array([0.9, 0.8, 0.7, 0.6])))
-    assert kept.scores.tolist() == [0.9, 0.6]
+    kept = without_duplicates(Detections(boxes, np.array([0.9, 0.8, 0.95, 0.6])))
+    assert kept.scores[unnested(kept)].tolist() == [0.9, 0.6]
