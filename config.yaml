@@ -25,16 +25,16 @@ detector:
   # A frame's long side as the detector sees it; a multiple of 32, up to 1280.
   # Raise it if a fruit is less than a 30th of the frame's long side.
   side_px: 448
-  # A photo is searched at each of these.
-  photo_sides_px: [160, 384, 768]
-  # Boxes that score less are ignored.
-  min_score: 0.25
+  # Boxes that score less are ignored. Low, since a missed fruit costs most.
+  min_score: 0.12
   # Belief is the mean of a box's score and the classifiers' probability that it is a fruit.
-  # The least on a belt, where a missed fruit costs most.
-  min_belief: 0.5
-  # The least in a photo, which has clutter. A box is also dropped if it falls further than the
-  # spread behind the photo's best.
+  # What is believed less is not counted.
+  min_belief: 0.55
+  # Photos have clutter, and limits of their own. Each is searched at all of these sizes.
+  photo_sides_px: [160, 384, 768]
+  photo_min_score: 0.25
   photo_min_belief: 0.68
+  # A box is also dropped if its belief falls this far behind the photo's best.
   photo_belief_spread: 0.17
 
 belt:

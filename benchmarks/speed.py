@@ -21,7 +21,8 @@ def time_line(video: Path) -> None:
     truth = film(video, "--config", config, "--fruit", 600)
     film_s = truth["frames"] / truth["fps"]
     print(
-        f"1280x720, {film_s:.0f} s at {truth['fps']:g} frames/s, {truth['count'] / film_s:.1f} fruit/s"
+        f"1280x720, {film_s:.0f} s at {truth['fps']:g} frames/s, "
+        f"{truth['count'] / film_s:.1f} fruit/s"
     )
     for name, extra in (
         ("headless", ()),

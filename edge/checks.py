@@ -49,7 +49,7 @@ def run_checks(config: Config) -> Iterator[Finding]:
 def _bundle(config: Config) -> str:
     with open_grader(config) as grader:
         blank = np.zeros((config.camera.height, config.camera.width, 3), np.uint8)
-        grader.detector.in_frame(blank, config.detector.side_px)
+        grader.detector.in_frame(blank)
         grader.grade_whole(blank)
     manifest = grader.bundle.manifest
     return (

@@ -63,9 +63,10 @@ class CameraConfig(Section):
 
 class DetectorConfig(Section):
     side_px: DetectorSide = 448
+    min_score: Share = Field(default=0.12, gt=0)
+    min_belief: Share = 0.55
     photo_sides_px: tuple[DetectorSide, ...] = Field(default=(160, 384, 768), min_length=1)
-    min_score: Share = Field(default=0.25, gt=0)
-    min_belief: Share = 0.5
+    photo_min_score: Share = Field(default=0.25, gt=0)
     photo_min_belief: Share = 0.68
     photo_belief_spread: Share = 0.17
 

@@ -31,7 +31,7 @@ class Grader:
 
     def grade_photo(self, image_bgr: Picture) -> list[Decision]:
         limits = self.config.detector
-        found = self.detector.in_photo(image_bgr, limits.photo_sides_px)
+        found = self.detector.in_photo(image_bgr)
         views = [
             cut_view(image_bgr, box, float(score), self.inspector.side_px)
             for box, score in zip(found.boxes_xyxy, found.scores, strict=True)
@@ -56,7 +56,7 @@ def open_grader(config: Config) -> Iterator[Grader]:
         yield Grader(
             config,
             bundle,
-            FruitDetector(runners[manifest.detector.name], config.detector.min_score),
+            FruitDetector(runners[manifest.detector.name], config.detector),
             Inspector(manifest, runners),
             Judge(manifest, config.decision),
         )
@@ -91,9 +91,7 @@ class Line:
 
     def step(self, frame: Frame, now_s: float) -> list[Decision]:
         """The fruit that this frame settles. `now_s` is on the frames' clock."""
-        found = self._grader.detector.in_frame(
-            frame.image_bgr, self._grader.config.detector.side_px
-        )
+        found = self._grader.detector.in_frame(frame.image_bgr)
         given_up = self._tracker.update(frame, found)
         self._look(frame)
         ready = [
@@ -158,7 +156,7 @@ class Line:
         )
 
     def _close(self, tracks: list[Track], now_s: float) -> list[Decision]:
-        """Leading fruit first: a sorter takes a lane's decisions in the order that fruit arrives."""
+        """Leading fruit first, since a sorter pairs decisions with fruit by their order."""
         decisions = []
         for track in sorted(tracks, key=self._tracker.progress_px, reverse=True):
             passage = self._passages[track]

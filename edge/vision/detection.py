@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
+from edge.config import DetectorConfig
 from edge.pictures import resized
 from edge.runtime.runner import Runner
 from edge.types import Detections, Floats, Mask, Picture
@@ -72,25 +72,27 @@ def unnested(found: Detections) -> Mask:
 
 
 class FruitDetector:
-    def __init__(self, runner: Runner, min_score: float) -> None:
-        self._runner, self._min_score = runner, min_score
+    def __init__(self, runner: Runner, config: DetectorConfig) -> None:
+        self._runner, self._config = runner, config
 
-    def in_frame(self, image_bgr: Picture, side_px: int) -> Detections:
-        found = without_duplicates(self._candidates(image_bgr, side_px))
+    def in_frame(self, image_bgr: Picture) -> Detections:
+        config = self._config
+        found = without_duplicates(self._candidates(image_bgr, config.side_px, config.min_score))
         return found[unnested(found)]
 
-    def in_photo(self, image_bgr: Picture, sides_px: Sequence[int]) -> Detections:
+    def in_photo(self, image_bgr: Picture) -> Detections:
         """Looks at several scales, since a photo's fruit may fill it or be a speck in it.
 
         Boxes may still be nested: a false one round a whole scene must not hide its fruit.
         """
         long_side = max(image_bgr.shape[:2])
-        widest, *closer = sorted(sides_px)
+        widest, *closer = sorted(self._config.photo_sides_px)
+        min_score = self._config.photo_min_score
         # With a border, or a fruit that fills the photo would have no outline to be known by.
-        looks = [self._candidates(image_bgr, widest, border_px=STRIDES[-1])]
+        looks = [self._candidates(image_bgr, widest, min_score, border_px=STRIDES[-1])]
         for side_px in closer:
             if side_px <= long_side * MAX_ENLARGEMENT:
-                found = self._candidates(image_bgr, side_px)
+                found = self._candidates(image_bgr, side_px, min_score)
                 sizes_px = np.sqrt(areas(found.boxes_xyxy)) * side_px / long_side
                 looks.append(found[sizes_px <= CLOSER_LOOK_MAX_FRUIT_PX])
         boxes = np.concatenate([look.boxes_xyxy for look in looks])
@@ -98,7 +100,9 @@ class FruitDetector:
             Detections(boxes, np.concatenate([look.scores for look in looks]))
         )
 
-    def _candidates(self, image_bgr: Picture, side_px: int, border_px: int = 0) -> Detections:
+    def _candidates(
+        self, image_bgr: Picture, side_px: int, min_score: float, border_px: int = 0
+    ) -> Detections:
         size_wh = np.array(image_bgr.shape[1::-1])
         width, height = np.maximum(1, np.round(size_wh * side_px / size_wh.max())).astype(int)
         below, right = (border_px + int(-side % STRIDES[-1]) for side in (height, width))
@@ -112,7 +116,7 @@ class FruitDetector:
             value=(PADDING_GREY,) * 3,
         )
         outputs = self._runner.run(canvas[None])
-        chosen = np.flatnonzero(outputs["scores"][0] >= self._min_score)
+        chosen = np.flatnonzero(outputs["scores"][0] >= min_score)
         centres, sides = (cells[chosen] for cells in grid_cells(*canvas.shape[:2]))
         reach = outputs["distances"][0, chosen] * sides[:, None] * (-1, -1, 1, 1)
         boxes = np.clip(np.tile(centres, 2) + reach - border_px, 0, (width, height) * 2)

@@ -32,33 +32,37 @@ def evaluate_bundle(grader: Grader, data: Data) -> dict[str, Any]:
 
 
 def _singles(grader: Grader, data: Data, items: list[Item]) -> dict[str, Any]:
-    rng = np.random.default_rng(0)
-    as_taken, in_scenes = [], []
+    as_taken = []
     outlets: dict[str, Counter[str]] = defaultdict(Counter)
     right: dict[str, list[bool]] = defaultdict(list)
     for item in progress(items, "Single fruit"):
         decisions = grader.grade_photo(photo(item.path))
         as_taken.append((decisions, boxes_px(item)))
-        scene, box = in_scene(rng, data, item)
-        in_scenes.append((grader.grade_photo(scene), box))
         for grade in item.grades:
             outlets[grade][decisions[0].outlet if decisions else "not found"] += 1
             right[grade].append(bool(decisions) and decisions[0].grade == grade)
     return {
         "photos": len(items),
         "as_taken": recall_and_precision(as_taken),
-        "shrunk_into_scenes": recall_and_precision(in_scenes),
+        "shrunk_into_scenes": _in_scenes(grader, data, items, things=0),
+        "among_other_things": _in_scenes(grader, data, items, things=3),
         "grade_accuracy": {grade: _share(hits) for grade, hits in right.items()},
         "outlets_by_true_grade": outlets,
     }
 
 
-def in_scene(rng: np.random.Generator, data: Data, item: Item) -> tuple[Picture, Floats]:
+def _in_scenes(grader: Grader, data: Data, items: list[Item], things: int) -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    scenes = (_scene(rng, data, item, things) for item in progress(items, "Scenes"))
+    return recall_and_precision((grader.grade_photo(scene), box) for scene, box in scenes)
+
+
+def _scene(rng: np.random.Generator, data: Data, item: Item, things: int) -> tuple[Picture, Floats]:
     """The whole photo, small, on a held-out background among held-out things."""
     background = photo(data.backgrounds.draw(rng).path)
     zoom = max(np.divide(SCENE_SHAPE, background.shape[:2]))
     scene, _ = random_window(rng, background, SCENE_SHAPE, zoom, max_turn_deg=0)
-    for _ in range(3 if data.things else 0):
+    for _ in range(things if data.things else 0):
         centre, length_px = rng.uniform(0, SCENE_SHAPE[::-1]), log_uniform(rng, *SHRUNK_SIDE_PX)
         place(scene, cutout(data.things.draw(rng).path), centre, length_px, rng.uniform(0, 360))
     small = shrunk(photo(item.path), log_uniform(rng, *SHRUNK_SIDE_PX))
