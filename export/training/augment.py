@@ -60,6 +60,19 @@ def with_peel(rng: np.random.Generator, cutout: Picture) -> Picture:
     return np.dstack([skin, cutout[..., 3]])
 
 
+def with_stem(rng: np.random.Generator, cutout: Picture) -> Picture:
+    """Adds the olive button where a stem was, which is otherwise taken for a small blemish."""
+    skin, size_wh = cv2.cvtColor(cutout, cv2.COLOR_BGRA2BGR), np.array(cutout.shape[1::-1])
+    bearing, width_px = rng.uniform(0, 2 * np.pi), size_wh.min() * rng.uniform(0.06, 0.12)
+    centre = size_wh * (
+        0.5 + rng.uniform(0.15, 0.42) * np.array([np.cos(bearing), np.sin(bearing)])
+    )
+    button = (centre.tolist(), (width_px * rng.uniform(0.6, 1), width_px), np.degrees(bearing))
+    olive = np.multiply((45, 100, rng.uniform(85, 115)), rng.uniform(0.7, 1.2)).tolist()
+    cv2.ellipse(skin, button, olive, cv2.FILLED, cv2.LINE_AA)
+    return np.dstack([skin, cutout[..., 3]])
+
+
 def shrivelled(rng: np.random.Generator, cutout: Picture) -> Picture:
     """Collapsed and creased. The worst fruit is the one that must least be overlooked."""
     side = max(cutout.shape[:2])

@@ -26,6 +26,7 @@ from export.training.augment import (
     relit,
     shrivelled,
     with_peel,
+    with_stem,
 )
 from export.training.datasets import Data, Pool, boxes_px, cutout, photo
 from export.training.scenery import any_shadow, ground, look_alike, surface
@@ -171,7 +172,7 @@ class GradeSamples(_Stage):
     def _fruit(self, rng: np.random.Generator, rank: int) -> tuple[Picture, Floats | None]:
         grade, worst = self._grades[rank], rank == len(self._grades) - 1
         paintable = grade in RADIUS_BY_GRADE
-        if rng.random() < 0.07 and (paintable or rank == 0):
+        if rng.random() < 0.14 and (paintable or rank == 0):
             variety, turns = str(rng.choice(list(drawn.KINDS))), rng.random()
             skin, blemished = drawn.draw_skin(rng, variety, grade)
             return drawn.view_of(skin, variety, turns), drawn.wrapped(blemished, variety, turns)
@@ -181,6 +182,8 @@ class GradeSamples(_Stage):
         fruit = recoloured(fruit, hue_deg, rng.uniform(0.7, 1.2), rng.uniform(0.7, 1.2))
         if rng.random() < 0.3:
             fruit = with_peel(rng, fruit)
+        if rng.random() < 0.2:
+            fruit = with_stem(rng, fruit)
         if real:
             return fruit, np.zeros(fruit.shape[:2], np.float32) if rank == 0 else None
         if worst and self._pools[rank] and rng.random() < 0.3:
