@@ -2,15 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 JETPACK6 ?= .venv-jetpack6
+# A real RTSP server. Its test is skipped without it.
+MEDIAMTX := $(VENV)/mediamtx/bin/mediamtx
 INSTALLED ?= /opt/edge-grade
 
-.PHONY: run test lint format test-jetpack6 test-llama resolve-aarch64 jetson-test
+.PHONY: run test lint format test-long test-jetpack6 test-llama resolve-aarch64 jetson-test
 
 run: $(VENV)/.core
 	$(BIN)/edge-grade run --out runs/overlay.mp4 $(ARGS)
 
-test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+test: $(VENV)/.dev $(if $(shell command -v micromamba),$(MEDIAMTX))
+	PATH=$$PATH:/usr/sbin:$(abspath $(dir $(MEDIAMTX))) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The kills, the season and the sorter's full runs. They print their figures.
+test-long: $(VENV)/.dev
+	$(BIN)/pytest -m long --capture no $(ARGS)
+
+$(MEDIAMTX): | $(BIN)/pip
+	micromamba create --quiet --yes --prefix $(abspath $(VENV))/mediamtx --channel conda-forge mediamtx
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -9,9 +9,13 @@ source: null
 bundle: null
 # Where records and taught varieties are kept. null: $STATE_DIRECTORY, or else ~/.local/state/edge-grade.
 state: null
-# For photos, and for lots that name none: by-grade, eu-oranges, eu-lemons, eu-mandarins or a file.
+# For photos, and for lots that name none: by-grade, eu-oranges, eu-lemons, eu-mandarins, the name
+# of a file in the state's folder recipes, or a path.
 recipe: by-grade
-# CPU threads for each ONNX model. 0: one a core, up to four.
+# What runs a CPU bundle. auto: OpenVINO on x86-64, partly in 8 and 16 bits, and ONNX Runtime
+# elsewhere. onnxruntime: plain FP32 everywhere, at half the speed.
+cpu: auto
+# CPU threads for each model. 0: one a core, up to four.
 threads: 0
 
 camera:
@@ -20,8 +24,18 @@ camera:
   height: 720
   # Likewise, and the rate of a folder of frames.
   fps: 30
-  # A live source that sends no picture for this long is lost.
+  # A live source that sends no picture for this long is opened again. The alarm comes after 1 s.
   timeout_s: 5
+  # A live picture that stays exactly the same for this long is frozen. Raise it for a network
+  # camera whose compression repeats the picture of a stopped belt.
+  frozen_s: 1.5
+  # Set on a USB or CSI camera whenever it is opened. null: the camera's own choice.
+  exposure_ms: null
+  # For a USB camera, in kelvin.
+  white_balance_k: null
+  # The part of the picture that is graded: left, top, right and bottom, from 0 to 1. Boxes are in
+  # the pixels of that part. A belt that fills half of the picture's height then costs half to search.
+  crop: [0, 0, 1, 1]
 
 detector:
   # A frame's long side as the detector sees it; a multiple of 32, up to 1280.
@@ -45,12 +59,19 @@ belt:
   # The belt's top speed, in fruit diameters a frame. Well past it an alarm is raised.
   # On a slow belt of closely packed look-alikes, lower it to rule out false readings.
   max_step_diameters: 1.2
-  # How many times each fruit is classified.
+  # How many times each fruit is graded.
   views: 3
+  # How many of those views are always used for its variety. The others are, while that is unsure.
+  variety_views: 1
   # The share of the picture that a fruit crosses between its first view and its last.
   view_span: 0.6
-  # A fruit that is decided later than this after it was last seen goes to recheck.
+  # A fruit that is decided later than this after it was last seen goes to recheck. With
+  # sorter.gates, its deadline is its arrival at the first of them.
   deadline_s: 2
+  # Equal strips of the picture, numbered from 1 at its top or left.
+  lanes: 1
+  # Search only as many frames as the belt's speed needs. false: every frame.
+  skip_frames: true
 
 decision:
   # Fruit under any of these three goes to recheck. null: the bundle's calibrated value.
@@ -91,6 +112,52 @@ writer:
   # For one text, loading included. Past it the template is used.
   deadline_s: 90
 
+records:
+  # Past this, the oldest pictures of fruit are deleted. Records never are.
+  pictures_mb: 1000
+
+# The operator's screen, the JSON API, /metrics and /health; see docs/operating.md.
+console:
+  enabled: true
+  # Any address but loopback needs a token, in EDGE_CONSOLE_TOKEN.
+  host: 127.0.0.1
+  port: 8642
+  # Further host names under which browsers reach it.
+  names: []
+
+# Off until modbus_port or a pin is set; see docs/sorter.md.
+sorter:
+  # true: the simulator and recordings drive the sorter too, in real time.
+  rehearse: false
+  # Modbus has no passwords. Give the address of the network that only the PLC is on.
+  modbus_host: 127.0.0.1
+  modbus_port: null
+  # Each outlet's number in the register map. recheck is 0.
+  outlets: {good: 1, medium: 2, bad: 3}
+  # The length of belt that the picture shows, at the height of a fruit's middle.
+  view_mm: null
+  # Such as {outlets: [bad, recheck], distance_mm: 900, lane: 1, pin: 7, lead_ms: 35, pulse_ms: 40}.
+  gates: []
+  # The outlets whose fruit passes every ejector.
+  through: [good]
+  # High only while grading is healthy. Pins are numbered as on the 40-pin header.
+  ready_pin: null
+
+# Off until host is set. A password goes in EDGE_MQTT_PASSWORD.
+mqtt:
+  host: null
+  port: 8883
+  tls: true
+  # null: the system's authorities.
+  ca_file: null
+  # This station's own certificate, for a broker that asks for one.
+  cert_file: null
+  key_file: null
+  username: null
+  # This line's name, which no other line on the broker has.
+  station: null
+  topic: edge-grade
+
 simulator:
   fruit: 100
   seed: 0
@@ -111,3 +178,5 @@ simulator:
   irregular: true
   # Stop and briefly reverse, half-way through a short run and every 30 s of a long one.
   stops: true
+  # Picture lengths that the belt runs on after the last fruit, to bring it to a gate.
+  run_on: 0

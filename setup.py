@@ -4,6 +4,10 @@ from setuptools import find_packages, setup
 
 # JetPack's own OpenCV has GStreamer, which CSI cameras need, and pip's would hide it.
 OFF_JETSON = '"tegra" not in platform_release'
+# As in edge/runtime/backends.py.
+ON_X86 = (
+    '(platform_machine == "x86_64" or platform_machine == "AMD64") and sys_platform != "darwin"'
+)
 
 setup(
     name="edge-grade",
@@ -14,29 +18,39 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["edge", "edge.*", "export", "export.*"]),
     package_data={
-        "edge": ["starter/*", "*/*.yaml", "*/*.html"],
+        "edge": ["starter/*", "*/*.yaml", "*/*.html", "console/static/*"],
         "export.training": ["*.yaml"],
         "export.training.evaluation": ["*.html"],
     },
     install_requires=[
+        "fastapi>=0.162",
         "filelock>=3.13",
         "httpx>=0.27",
         "jinja2>=3.1",
+        "limits>=5",
         "numpy>=1.26",
         "onnx>=1.16",
         "onnxruntime>=1.18",
         f"opencv-python>=4.8; {OFF_JETSON}",
-        "pillow>=10.1",
+        f"openvino>=2026.4; {ON_X86}",
+        "paho-mqtt>=2.1",
+        "pillow>=11.3",
+        "pillow-heif>=1",
         "platformdirs>=4",
+        "prometheus-client>=0.20",
         "pydantic>=2.7",
+        "pymodbus>=3.16,<4",
+        "python-multipart>=0.0.20",
         "pyyaml>=6",
         "rich>=13",
+        "starlette>=1.7",
         "typer>=0.19",
+        "uvicorn>=0.30",
     ],
     extras_require={
         "cuda": ["pycuda>=2024.1", "tensorrt>=10.3"],
         # JetPack 6's OpenCV was built against numpy 1.
-        "jetson": ["pycuda>=2024.1", 'numpy<2; python_version < "3.11"'],
+        "jetson": ["Jetson.GPIO>=2.1.9", "pycuda>=2024.1", 'numpy<2; python_version < "3.11"'],
         "llm": ["huggingface-hub", "llama-cpp-python>=0.3"],
         "rtx": ["pycuda>=2024.1", "tensorrt-rtx"],
         "train": [
@@ -55,7 +69,10 @@ setup(
             # For llama.cpp's converter, which makes the tests' small language model.
             *("gguf", "mistral-common", "sentencepiece"),
             "import-linter",
+            # For Ultralytics' tracker, one of the benchmark's peers.
+            "lap",
             "mypy",
+            "playwright",
             "pytest",
             "pytest-xdist",
             "ruff",

@@ -28,10 +28,11 @@ from typing import Any
 import yaml
 from commands import Measured, film, installed, measure
 
-from edge.config import Config, load_config, without_secrets
+from edge.config import Config, load_config
 from edge.errors import EdgeError
 from edge.jetson import ROOT, Jetson, is_jetson
 from edge.machine import available_memory_bytes
+from edge.secrets import without_secrets
 
 LINE_CONFIG = Path("/etc/edge-grade/config.yaml")
 UNIT_TRIAL = Path(__file__).resolve().parents[1] / "systemd" / "trial.py"

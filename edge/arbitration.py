@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-import cv2
-
 from edge.config import Config
 from edge.errors import EdgeError
+from edge.health import Alarm, Health
 from edge.language.arbiter import Arbiter, NoVerdict, endpoint
 from edge.language.ledger import Ledger
 from edge.language.question import Case, Verdict
+from edge.pictures import as_jpeg
 from edge.pipeline import Grader
 from edge.store.records import state_folder
 from edge.types import Evidence
@@ -35,8 +35,9 @@ Decide = Callable[[str, Verdict | None], None]
 
 def case_of(grader: Grader, evidence: list[Evidence]) -> Case:
     best = max((seen.view for seen in evidence), key=lambda view: view.score)
-    jpeg = cv2.imencode(".jpg", best.crop_bgr)[1].tobytes()
-    return Case(uuid.uuid4().hex, jpeg, grader.judge.varieties.candidates(evidence))
+    return Case(
+        uuid.uuid4().hex, as_jpeg(best.crop_bgr), grader.judge.varieties.candidates(evidence)
+    )
 
 
 @contextmanager
@@ -64,14 +65,18 @@ class Arbitration:
     """`keep_late` has to call its last argument once the verdict is safely stored."""
 
     def __init__(
-        self, arbiter: Arbiter, keep_late: Callable[[str, Verdict, Callable[[], None]], None]
+        self,
+        arbiter: Arbiter,
+        keep_late: Callable[[str, Verdict, Callable[[], None]], None],
+        health: Health,
     ) -> None:
+        self._health = health
         self._arbiter, self._ledger, self._keep_late = arbiter, arbiter.ledger, keep_late
         self._changed = threading.Condition()
         self._pending: dict[str, _Pending] = {}
         self._unasked: deque[Case] = deque()
         self._in_flight: set[str] = set()
-        self._closed, self._dropped = False, 0
+        self._closed = False
         self._fault: Exception | None = None
         self._timer = threading.Thread(target=self._decide_when_due, name="deadlines")
 
@@ -93,11 +98,9 @@ class Arbitration:
         self._timer.join()
         self.check()
 
-    @property
-    def fault(self) -> str | None:
-        return self._arbiter.link.fault
-
     def check(self) -> None:
+        why, remedy = self._arbiter.link.fault, "Unsure fruit goes to recheck meanwhile."
+        self._health.set("arbiter", Alarm("link", f"No arbiter: {why}", remedy) if why else None)
         if self._fault:
             raise self._fault
 
@@ -149,9 +152,9 @@ class Arbitration:
     def _hold(self, case: Case) -> None:
         try:
             if self._ledger.hold(case, self._arbiter.config.waiting_cases):
-                self._dropped += 1
-                if self._dropped.bit_count() == 1:
-                    log.warning("The arbiter's queue is full: %d old cases dropped.", self._dropped)
+                self._health.lose("arbiter_cases")
+                if (dropped := self._health.losses["arbiter_cases"]).bit_count() == 1:
+                    log.warning("The arbiter's queue is full: %d old cases dropped.", dropped)
         except EdgeError as error:
             log.error("A case cannot wait for the arbiter: %s", error)
 

@@ -24,10 +24,8 @@ from edge.language import writer
 from edge.language.arbiter import endpoint
 from edge.language.question import load_descriptions
 from edge.recipes import load_recipe
-from edge.store.records import DATABASE_FILE, Records, state_folder
+from edge.store.records import DATABASE_FILE, MIN_FREE_BYTES, Records, state_folder
 from edge.store.scale import any_scale
-
-MIN_FREE_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,7 @@ def run_checks(config: Config, root: Path = ROOT) -> Iterator[Finding]:
         "bundle": lambda: _bundle(config),
         "recipe": lambda: _recipe(config),
         "arbiter": lambda: _arbiter(config),
+        "outputs": lambda: _outputs(config),
         "writer": lambda: _writer(config, root),
         "camera": lambda: _camera(config),
         "gpu": lambda: _gpu(config, on_jetson=on_jetson),
@@ -72,7 +71,6 @@ def run_checks(config: Config, root: Path = ROOT) -> Iterator[Finding]:
 
 def _bundle(config: Config) -> str:
     from edge.pipeline import open_grader
-    from edge.runtime.backends import backend_name
     from edge.teaching import as_taught
 
     with open_grader(config) as grader, as_taught(grader):
@@ -81,7 +79,7 @@ def _bundle(config: Config) -> str:
         grader.grade_whole(blank)
     manifest = grader.bundle.manifest
     return (
-        f"{config.bundle or 'the starter'} runs with {backend_name(grader.bundle)}: "
+        f"{config.bundle or 'the starter'} runs with {grader.backend}: "
         f"{len(manifest.varieties)} varieties; grades {', '.join(manifest.grades)}"
     )
 
@@ -90,9 +88,12 @@ def _recipe(config: Config) -> str:
     from edge.orders import known_labels, refuse_unusable
     from edge.runtime.bundle import Bundle
 
-    state, recipe = state_folder(config.state), load_recipe(config.recipe)
-    scale = any_scale(state, simulated=config.source in (None, "sim"))
-    refuse_unusable(recipe, known_labels(Bundle.open(config.bundle).manifest, state), scale)
+    state = state_folder(config.state)
+    recipe, scale = (
+        load_recipe(config.recipe, state),
+        any_scale(state, simulated=config.source in (None, "sim")),
+    )
+    refuse_unusable(recipe, known_labels(Bundle.open(config.bundle).manifest, state), scale, config)
     return f"{recipe.name}; size " + (
         f"was calibrated at {scale.calibrated_utc}" if scale else "is not calibrated"
     )
@@ -104,6 +105,24 @@ def _arbiter(config: Config) -> str:
     if base_url := endpoint(config.arbiter):
         return f"unsure fruit will be shown to {config.arbiter.model} at {base_url}"
     return "none: no picture leaves the device"
+
+
+def _outputs(config: Config) -> str:
+    """Moves no pin and calls no broker."""
+    from edge.console.server import console_token
+
+    console, sorter, mqtt = config.console, config.sorter, config.mqtt
+    if console.enabled:
+        console_token(console)
+    if sorter.pins and not find_spec("Jetson"):
+        raise ConfigError("The sorter's pins need Jetson.GPIO. Run pip install '.[jetson]'.")
+    used = {
+        f"the console at {console.host}:{console.port}": console.enabled,
+        f"Modbus at {sorter.modbus_host}:{sorter.modbus_port}": sorter.modbus_port,
+        f"the pins {sorter.pins}": sorter.pins,
+        f"MQTT to {mqtt.host}:{mqtt.port}": mqtt.host,
+    }
+    return "; ".join(name for name, on in used.items() if on) or "none"
 
 
 def _writer(config: Config, root: Path) -> str:

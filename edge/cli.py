@@ -13,9 +13,10 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from edge import lot_commands
-from edge.config import Direction, load_config, without_secrets
+from edge import lot_commands, sorter_commands
+from edge.config import Direction, load_config
 from edge.errors import ConfigError, InputError
+from edge.secrets import without_secrets
 from edge.terminal import AsJson, BundleFolder, ConfigFile, StateFolder, new_app, progress, run_app
 from edge.types import TraitKind
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 app = new_app("Grade fruit from a camera, a video or photos.")
 
 app.add_typer(lot_commands.app)
+app.add_typer(sorter_commands.app, name="sorter")
 
 
 def _describe(fruit: dict[str, Any]) -> str:
@@ -56,6 +58,9 @@ def run(
     require_source: Annotated[
         bool, typer.Option("--require-source", help="Refuse to fall back on the simulated belt.")
     ] = False,
+    wait_for_camera: Annotated[
+        bool, typer.Option("--wait-for-camera", help="Start, with an alarm, if it is not there.")
+    ] = False,
     config: ConfigFile = None,
 ) -> None:
     """Grade the fruit that passes a camera, and record each one."""
@@ -71,9 +76,9 @@ def run(
     def announce(fruit: dict[str, Any]) -> None:
         print(json.dumps(fruit) if as_json else f"{fruit['id']:>6}  {_describe(fruit)}", flush=True)
 
-    from edge.service import serve
+    from edge.service import RunOptions, serve
 
-    serve(settings, announce, stop, headless=headless, video_out=out)
+    serve(settings, announce, stop, RunOptions(headless, out, wait_for_camera))
 
 
 @app.command()
@@ -137,7 +142,7 @@ def teach(
         print(f"Forgot {name}.")
         return
     with open_grader(settings) as grader:
-        name, count = teaching.teach(grader, name, photos or [])
+        name, count = teaching.teach(grader, name, teaching.photos_at(photos or []))
     print(f"{name} now has {count} reference photos, in {taught.folder / name}")
 
 
@@ -240,8 +245,41 @@ def check(
     raise typer.Exit(int(not sound))
 
 
+@app.command()
+def bench(
+    video: Annotated[
+        Path | None,
+        typer.Option(
+            "--source", help="A video of your loaded belt.", show_default="a simulated one"
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    bundle: BundleFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Measure what rate this machine holds, stage by stage. No record or gate is touched."""
+    from edge.bench import bench as measure
+
+    logging.getLogger("edge").setLevel(logging.WARNING)
+    found = measure(load_config(config, bundle=bundle), video)
+    if as_json:
+        print(json.dumps(found))
+        return
+    print(f"{found['backend']}: ready in {found['ready_s']:.1f} s, {found['memory_mb']} MB")
+    for stage, ms in found["stages_ms"].items():
+        print(f"{ms:8.2f} ms  {stage}")
+    print(
+        f"The whole line: {found['frames_per_s']:.0f} frames/s and {found['fruit_per_s']:.0f} "
+        f"fruit/s, {found['times_real_time']:.1f} times real time. {found['searched']} of "
+        f"{found['frames']} frames needed a search.\n"
+        f"With room to spare, this machine holds {found['holds_fruit_per_s']:.0f} fruit/s."
+    )
+
+
 def main() -> None:
     # OpenCV and FFmpeg print a stream's address with its password. Our own errors say more.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    # Its arrays here are tiny, and its idle threads would spin on the models' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     run_app(app)

@@ -2,57 +2,24 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable
-from difflib import get_close_matches
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
-import yaml
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, model_validator
 
-from edge.errors import ConfigError
+from edge.documents import Count, Labels, Number, Section, Share, read_yaml, validated
+from edge.types import RECHECK
 
 MAX_DETECTOR_SIDE_PX = 1280
 
 
-def _not_yes_or_no(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    return value
-
-
-Count = Annotated[int, BeforeValidator(_not_yes_or_no)]
-Number = Annotated[float, BeforeValidator(_not_yes_or_no), Field(allow_inf_nan=False)]
-Share = Annotated[Number, Field(ge=0, le=1)]
 DetectorSide = Annotated[Count, Field(ge=64, le=MAX_DETECTOR_SIDE_PX, multiple_of=32)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Direction = Literal["right", "left", "down", "up"]
+Port = Annotated[Count, Field(ge=1, le=65535)]
+Pin = Annotated[Count, Field(ge=1, le=40)]
 DIRECTIONS_XY = {"right": (1, 0), "left": (-1, 0), "down": (0, 1), "up": (0, -1)}
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys_only(cls, given: Any) -> Any:
-        if given is None:  # A heading with all of its lines commented out.
-            return {}
-        keys = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
-            if key not in keys and key not in cls.model_fields:
-                choices = get_close_matches(str(key), keys, 1) or keys
-                raise ValueError(f"unknown key '{key}'; did you mean {' or '.join(choices)}?")
-        return given
 
 
 class CameraConfig(Section):
@@ -60,6 +27,17 @@ class CameraConfig(Section):
     height: Count = Field(default=720, ge=64, le=8192)
     fps: Number = Field(default=30, gt=0, le=1000)
     timeout_s: Number = Field(default=5, gt=0, le=600)
+    frozen_s: Number = Field(default=1.5, gt=0, le=3600)
+    exposure_ms: Number | None = Field(default=None, ge=0.1, le=1000)
+    white_balance_k: Count | None = Field(default=None, ge=2000, le=10_000)
+    crop: tuple[Share, Share, Share, Share] = (0, 0, 1, 1)
+
+    @model_validator(mode="after")
+    def _crop_leaves_a_picture(self) -> CameraConfig:
+        left, top, right, bottom = self.crop
+        if min(right - left, bottom - top) < 0.05:
+            raise ValueError("crop is [left, top, right, bottom], at least 0.05 apart each way")
+        return self
 
 
 class DetectorConfig(Section):
@@ -76,8 +54,11 @@ class BeltConfig(Section):
     direction: Literal["auto", Direction] = "auto"
     max_step_diameters: Number = Field(default=1.2, gt=0, le=3)
     views: Count = Field(default=3, ge=1, le=16)
+    variety_views: Count = Field(default=1, ge=1, le=16)
     view_span: Share = Field(default=0.6, gt=0)
     deadline_s: Number = Field(default=2, gt=0, le=600)
+    lanes: Count = Field(default=1, ge=1, le=64)
+    skip_frames: bool = True
 
 
 class DecisionConfig(Section):
@@ -114,6 +95,97 @@ class WriterConfig(Section):
     deadline_s: Number = Field(default=90, gt=0, le=3600)
 
 
+class RecordsConfig(Section):
+    pictures_mb: Number = Field(default=1000, ge=0, le=10**6)
+
+
+class ConsoleConfig(Section):
+    enabled: bool = True
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: Port = 8642
+    names: Labels = ()
+
+
+class Gate(Section):
+    outlets: Labels = Field(min_length=1)
+    distance_mm: Number = Field(gt=0, le=60_000)
+    lane: Count | None = Field(default=None, ge=1)
+    pin: Pin | None = None
+    lead_ms: Number = Field(default=0, ge=0, le=500)
+    pulse_ms: Number = Field(default=40, gt=0, le=5000)
+
+
+class SorterConfig(Section):
+    rehearse: bool = False
+    modbus_host: str = Field(default="127.0.0.1", min_length=1)
+    modbus_port: Port | None = None
+    outlets: dict[str, Annotated[Count, Field(ge=0, le=65535)]] = Field(
+        default={"good": 1, "medium": 2, "bad": 3}
+    )
+    view_mm: Number | None = Field(default=None, gt=0, le=60_000)
+    gates: tuple[Gate, ...] = ()
+    through: Labels = ("good",)
+    ready_pin: Pin | None = None
+
+    @property
+    def pins(self) -> list[int]:
+        return [pin for pin in (self.ready_pin, *(gate.pin for gate in self.gates)) if pin]
+
+    @property
+    def wired(self) -> bool:
+        return bool(self.modbus_port or self.pins)
+
+    def gates_of(self, lane: int) -> list[Gate]:
+        """The nearest first."""
+        gates = (gate for gate in self.gates if gate.lane in (None, lane))
+        return sorted(gates, key=lambda gate: gate.distance_mm)
+
+    def gate_for(self, outlet: str, lane: int) -> Gate | None:
+        return next((gate for gate in self.gates_of(lane) if outlet in gate.outlets), None)
+
+    def cannot_reach(self, outlet: str, lanes: Iterable[int]) -> str | None:
+        """Why fruit for this outlet would end up in another."""
+        if self.modbus_port and outlet != RECHECK and outlet not in self.outlets:
+            return "which has no number in sorter.outlets"
+        if any(gate.pin for gate in self.gates) and outlet not in self.through:
+            for lane in lanes:
+                if not (gate := self.gate_for(outlet, lane)) or not gate.pin:
+                    return f"which has no ejector in lane {lane}, and is not in sorter.through"
+        return None
+
+    @model_validator(mode="after")
+    def _can_sort(self) -> SorterConfig:
+        if self.gates and not self.view_mm:
+            raise ValueError("gates need view_mm, the length of belt that the picture shows")
+        if len(set(self.pins)) < len(self.pins):
+            raise ValueError("a pin is used twice")
+        if any(gate.pin for gate in self.gates) and not self.ready_pin:
+            raise ValueError("ejectors need a ready_pin, since an idle one passes all fruit")
+        if RECHECK in self.through and len(self.through) > 1:
+            raise ValueError(f"through would mix {RECHECK} with sorted fruit")
+        if any((name == RECHECK) != (number == 0) for name, number in self.outlets.items()):
+            raise ValueError(f"number 0 is the outlet {RECHECK}'s, and no other's")
+        return self
+
+
+class MqttConfig(Section):
+    host: str | None = Field(default=None, pattern=r"^[\w.:-]+$")
+    port: Port = 8883
+    tls: bool = True
+    ca_file: UserPath | None = None
+    cert_file: UserPath | None = None
+    key_file: UserPath | None = None
+    username: str | None = None
+    station: str | None = Field(default=None, pattern=r"^[\w.-]{1,64}$")
+    topic: str = Field(default="edge-grade", pattern=r"^[\w.-]+(/[\w.-]+)*$")
+
+    @model_validator(mode="after")
+    def _has_a_name(self) -> MqttConfig:
+        if self.host and not self.station:
+            raise ValueError("give this line a station name that no other line on the broker has")
+        return self
+
+
 class SimulatorConfig(Section):
     fruit: Count = Field(default=100, ge=0, le=1_000_000)
     seed: Count = Field(default=0, ge=0)
@@ -126,6 +198,7 @@ class SimulatorConfig(Section):
     spacing_diameters: Number = Field(default=2.5, ge=1, le=100)
     irregular: bool = True
     stops: bool = True
+    run_on: Number = Field(default=0, ge=0, le=100)
 
 
 class Config(Section):
@@ -133,6 +206,7 @@ class Config(Section):
     bundle: UserPath | None = None
     state: UserPath | None = None
     recipe: str = Field(default="by-grade", min_length=1)
+    cpu: Literal["auto", "onnxruntime"] = "auto"
     threads: Count = Field(default=0, ge=0, le=256)
     camera: CameraConfig = CameraConfig()
     detector: DetectorConfig = DetectorConfig()
@@ -141,56 +215,19 @@ class Config(Section):
     size: SizeConfig = SizeConfig()
     arbiter: ArbiterConfig = ArbiterConfig()
     writer: WriterConfig = WriterConfig()
+    records: RecordsConfig = RecordsConfig()
+    console: ConsoleConfig = ConsoleConfig()
+    sorter: SorterConfig = SorterConfig()
+    mqtt: MqttConfig = MqttConfig()
     simulator: SimulatorConfig = SimulatorConfig()
 
-
-Model = TypeVar("Model", bound=BaseModel)
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        """Refuses a repeated key, where PyYAML would silently drop the first."""
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                problem = f"'{key.value}' is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def read_yaml(path: Path, model: type[Model]) -> Model:
-    try:
-        content = yaml.load(path.read_bytes(), _Loader)
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except yaml.YAMLError as error:
-        raise ConfigError(f"{path} is not valid YAML: {_without_excerpt(error)}") from None
-    return validated(model, content, str(path))
-
-
-def _without_excerpt(error: yaml.YAMLError) -> str:
-    """PyYAML quotes the faulty line, which may hold a camera's password."""
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"line {error.problem_mark.line + 1}: {error.problem}"
-    return f"{error}. Save it as UTF-8."
-
-
-def validated(model: type[Model], content: object, origin: str) -> Model:
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        raise ConfigError(f"{origin}: {describe_faults(error)}") from None
-
-
-def describe_faults(error: ValidationError) -> str:
-    faults = []
-    for fault in error.errors():
-        message = fault["msg"].removeprefix("Value error, ")
-        if isinstance(fault["input"], str | int | float):
-            message += f" (found {without_secrets(repr(fault['input']))})"
-        place = ".".join(map(str, fault["loc"]))
-        faults.append(f"{place}: {message}" if place else message)
-    return "; ".join(faults)
+    @model_validator(mode="after")
+    def _gates_fit_the_belt(self) -> Config:
+        if self.sorter.gates and self.belt.direction == "auto":
+            raise ValueError("sorter.gates need belt.direction, the way to the sorter")
+        if any((gate.lane or 1) > self.belt.lanes for gate in self.sorter.gates):
+            raise ValueError(f"a gate's lane is beyond belt.lanes, which is {self.belt.lanes}")
+        return self
 
 
 def load_config(path: Path | None, **overrides: object) -> Config:
@@ -202,10 +239,3 @@ def load_config(path: Path | None, **overrides: object) -> Config:
         elif value is not None:
             settings[name] = value
     return validated(Config, settings, "The command line")
-
-
-def without_secrets(source: str) -> str:
-    """A camera's address with its user, password and tokens hidden."""
-    source = re.sub(r"(?<=://)\S*@", "***@", source)
-    secret = r"""(?i)((?:pass\w*|pwd?|token|key|auth\w*|secret)=)("[^"]*"|'[^']*'|[^\s&]+)"""
-    return re.sub(secret, r"\1***", source)

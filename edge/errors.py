@@ -32,8 +32,12 @@ class EngineError(EdgeError):
 
 
 class StoreError(EdgeError):
-    pass
+    disk_is_full = False
 
 
 class GpuError(EdgeError):
+    pass
+
+
+class SorterError(EdgeError):
     pass

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,11 +12,19 @@ import numpy as np
 from edge.decision.recipe import sorted_by
 from edge.orders import Orders
 from edge.pipeline import Grader
-from edge.types import Decision, Doubt, Evidence, Floats, Frame, Shown, View
+from edge.types import BeltPosition, Decision, Doubt, Evidence, Floats, Frame, Place, Shown, View
 from edge.vision.detection import areas
+from edge.vision.following import BeltFollower
+from edge.vision.odometer import look_alike, strips_of
 from edge.vision.outline import equator_px
-from edge.vision.tracking import BeltTracker, Track
+from edge.vision.tracking import Track
 from edge.vision.views import as_box, cut_view
+
+PLACED_FROM_SIGHTINGS = 4
+# On a slow or stopped belt, a fruit still waits no longer than this for the arbiter.
+LONGEST_WAIT_S = 30
+# Of the top speed, what is remembered after a frame.
+TOP_SPEED_MEMORY = 0.9995
 
 
 @dataclass(eq=False)
@@ -23,6 +34,7 @@ class Passed:
     evidence: list[Evidence]
     doubts: list[Doubt]
     orders: Orders
+    place: Place
     # On the frames' clock.
     deadline_s: float
     decision: Decision
@@ -36,7 +48,11 @@ class _Passage:
     # Those that stood when it came into view.
     orders: Orders
     evidence: list[Evidence] = field(default_factory=list)
-    viewed_at_xy: list[Floats] = field(default_factory=list)
+    # Done when the evidence holds all views so far.
+    looking: Future[None] | None = None
+    viewed_at_xy: list[tuple[float, float]] = field(default_factory=list)
+    # By each recent sighting, the belt's travel when this fruit was at the picture's middle.
+    placings_px: deque[float] = field(default_factory=lambda: deque(maxlen=PLACED_FROM_SIGHTINGS))
     # The best look at a fruit that has not yet been wholly in the picture.
     glimpse: View | None = None
     doubled_frames: int = 0
@@ -47,44 +63,79 @@ class _Passage:
     # Stays None for a thing that turned out to be no fruit.
     passed: Passed | None = None
 
+    def all_evidence(self) -> list[Evidence]:
+        if self.looking:
+            self.looking.result()
+        return self.evidence
+
 
 class Line:
-    def __init__(self, grader: Grader) -> None:
-        self._grader, self._belt = grader, grader.config.belt
-        self._tracker = BeltTracker(self._belt)
+    """`clock` gives the time on the frames' clock.
+
+    `helper` is one thread. It classifies a fruit's earlier views while the belt is followed.
+    """
+
+    def __init__(self, grader: Grader, clock: Callable[[], float], helper: Executor) -> None:
+        self._helper, self._was_skipping = helper, False
+        self._grader, self._belt, self._clock = grader, grader.config.belt, clock
+        self._follower = BeltFollower(self._belt, grader.detector.in_frame)
+        self._tracker = self._follower.tracker
         self._passages: dict[Track, _Passage] = {}
+        self._frame: Frame | None = None
+        self._top_speed = 0.0
+        self.searches = 0
 
     @property
     def alarm(self) -> str | None:
         return self._tracker.motion.alarm
 
-    def step(self, frame: Frame, now_s: float, orders: Orders) -> list[Passed]:
-        """The fruit that this frame settles. `now_s` is on the frames' clock."""
-        found = self._grader.detector.in_frame(frame.image_bgr)
-        given_up = self._tracker.update(frame, found)
+    def step(
+        self, frame: Frame, orders: Orders, moved: Callable[[BeltPosition], None] | None = None
+    ) -> Iterator[Passed]:
+        """The fruit that this frame settles. `moved` is told first where the belt is."""
+        self._frame, given_up = frame, self._follower.follow(frame)
+        if moved or self._grader.config.sorter.gates:
+            position = self._follower.position(frame)
+            self._top_speed = max(position.speed, self._top_speed * TOP_SPEED_MEMORY)
+            if moved:
+                moved(position)
+        searched, given_up = given_up is not None, given_up or []
+        self.searches += searched
         if orders.scale and orders.scale.frame_wh != frame.image_bgr.shape[1::-1]:
             orders = replace(orders, scale=None)
-        self._look(frame, orders)
-        ready = [
-            track
-            for track, passage in self._passages.items()
-            if not passage.closed
-            and track.confirmed
-            and (
-                len(passage.evidence) >= self._belt.views
-                or track in given_up
-                or self._tracker.has_passed(track)
-            )
-        ]
-        fruit = self._close(ready, now_s)
+        if searched:
+            self._note_sightings(frame, orders)
+        due = self._due_for_a_view(frame, searched=searched)
+        last = [t for t in due if len(self._passages[t].viewed_at_xy) + 1 == self._belt.views]
+        earlier = self._views(frame, [track for track in due if track not in last])
+        # A frame that needed no search has the time for a decision, and the next may be one.
+        if last and not (searched and self._was_skipping):
+            for track in last:
+                self._passages[track].all_evidence()
+            self._look_at(self._views(frame, last))
+        self._was_skipping = not searched
+        if earlier:
+            looking = self._helper.submit(self._look_at, earlier)
+            for passage, _ in earlier:
+                passage.looking = looking
+        yield from self._close(frame, [t for t in self._open_tracks if self._is_done(t, given_up)])
         for track in given_up:
             del self._passages[track]
-        return fruit
 
-    def finish(self, now_s: float) -> list[Passed]:
-        """Settles the fruit that is still in view when the frames end."""
-        open_tracks = [track for track, passage in self._passages.items() if not passage.closed]
-        return self._close([t for t in open_tracks if t.confirmed or t.seen_now], now_s)
+    def finish(self, *doubts: Doubt) -> list[Passed]:
+        """Settles the fruit that is still in view when the frames end, or break off."""
+        tracks = [track for track in self._open_tracks if track.confirmed or track.seen_now]
+        return self._close(self._frame, tracks, *doubts) if self._frame else []
+
+    def resumes_with(self, frame: Frame) -> bool:
+        """After a break. Only if nothing has moved is the fruit in view the fruit that it knows."""
+        if not self._frame:
+            return True
+        before, now, axis = self._frame.image_bgr, frame.image_bgr, self._tracker.axis
+        self._follower.resume()
+        return before.shape == now.shape and look_alike(
+            strips_of(before, axis), strips_of(now, axis)
+        )
 
     def shown(self) -> list[Shown]:
         """Without slivers at the picture's edge, whose labels would cover their neighbours'."""
@@ -92,67 +143,90 @@ class Line:
         for track, passage in self._passages.items():
             if not track.seen_now or areas(track.box_xyxy[None])[0] <= 0.75 * track.diameter_px**2:
                 continue
+            box = as_box(self._box_now(track))
             if passed := passage.passed:
-                shown.append(
-                    Shown(as_box(track.box_xyxy), passed.decision, not passed.awaits_verdict)
-                )
+                shown.append(Shown(box, passed.decision, not passed.awaits_verdict))
             elif not passage.closed:
-                if passage.evidence and not passage.provisional:
-                    passage.provisional = self._grader.decide(passage.evidence)
-                shown.append(Shown(as_box(track.box_xyxy), passage.provisional, final=False))
+                seen = passage.evidence.copy()
+                if len(seen) > (passage.provisional.views if passage.provisional else 0):
+                    passage.provisional = self._grader.decide(seen)
+                shown.append(Shown(box, passage.provisional, final=False))
         return shown
 
-    def decision(
-        self,
-        evidence: list[Evidence],
-        doubts: list[Doubt],
-        orders: Orders,
-        verdict: str | None = None,
-    ) -> Decision:
-        """Graded, measured and sorted. Any thread may ask."""
-        decision, diameter_mm = self._grader.decide(evidence, doubts, verdict), None
-        if orders.scale and "partly_seen" not in doubts:
-            views = [seen.view for seen in evidence]
-            diameter_px = equator_px(views, decision.variety, self._grader.config.size)
-            diameter_mm = orders.scale.millimetres(diameter_px) if diameter_px else None
-        return sorted_by(orders.recipe, decision, diameter_mm)
+    @property
+    def _open_tracks(self) -> list[Track]:
+        return [track for track, passage in self._passages.items() if not passage.closed]
 
-    def _look(self, frame: Frame, orders: Orders) -> None:
-        """Classifies, in one batch, every fruit that is due for another view."""
-        due: list[tuple[_Passage, View]] = []
-        size_wh = np.array(frame.image_bgr.shape[1::-1])
-        spacing = self._belt.view_span / max(1, self._belt.views - 1)
+    def _is_done(self, track: Track, given_up: list[Track]) -> bool:
+        return track.confirmed and (
+            len(self._passages[track].viewed_at_xy) >= self._belt.views
+            or track in given_up
+            or self._tracker.has_passed(track)
+        )
+
+    def _note_sightings(self, frame: Frame, orders: Orders) -> None:
         for track in self._tracker.tracks:
-            passage = self._passages.setdefault(track, _Passage(orders))
+            if track not in self._passages:
+                self._passages[track] = _Passage(orders)
+            passage = self._passages[track]
             if passage.closed or not track.seen_now:
                 continue
             passage.doubled_frames += track.doubled
             passage.motion_unsure |= self.alarm is not None
-            if track.cut_off:
-                if not passage.evidence and _shows_more(track, passage.glimpse):
-                    passage.glimpse = self._view(frame, track)
-            elif len(passage.evidence) < self._belt.views and all(
-                (np.abs(track.centre_xy - before) / size_wh).max() >= spacing
-                for before in passage.viewed_at_xy
+            if not track.cut_off:
+                passage.placings_px.append(self._placing_px(track))
+            elif not passage.viewed_at_xy and _shows_more(track, passage.glimpse):
+                passage.glimpse = self._view(frame, track)
+
+    def _due_for_a_view(self, frame: Frame, *, searched: bool) -> list[Track]:
+        due, (height, width) = [], frame.image_bgr.shape[:2]
+        spacing = self._belt.view_span / max(1, self._belt.views - 1)
+        for track in self._open_tracks:
+            viewed_at_xy = self._passages[track].viewed_at_xy
+            if not track.seen_now or track.cut_off or len(viewed_at_xy) >= self._belt.views:
+                continue
+            x0, y0, x1, y1 = self._box_now(track).tolist()
+            carried = track.confirmed and not track.frames_left_behind
+            whole = min(x0, y0, width - x1, height - y1) > 0
+            if (searched or (carried and whole)) and all(
+                max(abs((x0 + x1) / 2 - x) / width, abs((y0 + y1) / 2 - y) / height) >= spacing
+                for x, y in viewed_at_xy
             ):
-                passage.viewed_at_xy.append(track.centre_xy)
-                due.append((passage, self._view(frame, track)))
-        inspected = self._grader.first_look([view for _, view in due])
-        for (passage, _), seen in zip(due, inspected, strict=True):
-            passage.evidence.append(seen)
-            passage.provisional = None
+                due.append(track)
+        return due
+
+    def _views(self, frame: Frame, tracks: list[Track]) -> list[tuple[_Passage, View]]:
+        views = [(self._passages[track], self._view(frame, track)) for track in tracks]
+        for passage, view in views:
+            x0, y0, x1, y1 = view.box_xyxy
+            passage.viewed_at_xy.append(((x0 + x1) / 2, (y0 + y1) / 2))
+        return views
+
+    def _look_at(self, views: list[tuple[_Passage, View]]) -> None:
+        """In one batch."""
+        seen = self._grader.next_looks([(passage.evidence, view) for passage, view in views])
+        for (passage, _), evidence in zip(views, seen, strict=True):
+            passage.evidence.append(evidence)
+
+    def _box_now(self, track: Track) -> Floats:
+        return np.asarray(track.box_xyxy + np.tile(self._follower.moved_since_search_xy, 2))
 
     def _view(self, frame: Frame, track: Track) -> View:
-        return cut_view(
-            frame.image_bgr, track.box_xyxy, track.score, self._grader.inspector.side_px
-        )
+        side_px = self._grader.inspector.side_px
+        return cut_view(frame.image_bgr, self._box_now(track), track.score, side_px)
 
-    def _close(self, tracks: list[Track], now_s: float) -> list[Passed]:
+    def _placing_px(self, track: Track) -> float:
+        searched_at_px = self._follower.travel_px - self._tracker.forward_sign * float(
+            self._follower.moved_since_search_xy.sum()
+        )
+        return searched_at_px - self._tracker.progress_px(track)
+
+    def _close(self, frame: Frame, tracks: list[Track], *given: Doubt) -> list[Passed]:
         """Leading fruit first, since a sorter pairs decisions with fruit by their order."""
         counted: dict[Track, list[Evidence]] = {}
         for track in sorted(tracks, key=self._tracker.progress_px, reverse=True):
             passage = self._passages[track]
-            passage.closed, evidence = True, passage.evidence
+            passage.closed, evidence = True, passage.all_evidence()
             if not evidence and passage.glimpse:
                 evidence = self._grader.first_look([passage.glimpse])
             if self._is_on_the_belt(track, evidence):
@@ -161,21 +235,39 @@ class Line:
         for track, evidence in zip(
             counted, self._grader.examined([*counted.values()]), strict=True
         ):
-            orders, doubts = self._passages[track].orders, self._doubts(track, now_s)
-            deadline_s = track.seen_s + self._belt.deadline_s
-            fruit.append(
-                Passed(
-                    evidence, doubts, orders, deadline_s, self.decision(evidence, doubts, orders)
-                )
-            )
+            orders, place = self._passages[track].orders, self._place(frame, track)
+            deadline_s = self._deadline_s(frame, track, place)
+            doubts = [*given, *self._doubts(track, deadline_s)]
+            decision = decision_on(self._grader, evidence, doubts, orders)
+            fruit.append(Passed(evidence, doubts, orders, place, deadline_s, decision))
             self._passages[track] = _Passage(orders, closed=True, passed=fruit[-1])
         return fruit
 
-    def _doubts(self, track: Track, now_s: float) -> list[Doubt]:
+    def _place(self, frame: Frame, track: Track) -> Place:
+        axis, size_wh = self._tracker.axis, frame.image_bgr.shape[1::-1]
+        lane = int(track.centre_xy[1 - axis] / size_wh[1 - axis] * self._belt.lanes) + 1
+        placings_px = self._passages[track].placings_px or [self._placing_px(track)]
+        return Place(
+            min(max(lane, 1), self._belt.lanes),
+            sum(placings_px) / len(placings_px) / size_wh[axis],
+            track.diameter_px / size_wh[axis],
+        )
+
+    def _deadline_s(self, frame: Frame, track: Track, place: Place) -> float:
+        """With gates, the earliest that it can be at the first one: a slow belt may speed up."""
+        sorter = self._grader.config.sorter
+        if not sorter.view_mm or not (gates := sorter.gates_of(place.lane)):
+            return track.seen_s + self._belt.deadline_s
+        travel = self._follower.travel_px / frame.image_bgr.shape[1 - self._tracker.axis]
+        way = place.travel + gates[0].distance_mm / sorter.view_mm - travel
+        within_s = min(LONGEST_WAIT_S, way / max(self._top_speed, 1e-6))
+        return frame.time_s + within_s - gates[0].lead_ms / 1000
+
+    def _doubts(self, track: Track, deadline_s: float) -> list[Doubt]:
         passage = self._passages[track]
         doubts: dict[Doubt, bool] = {
             "motion_unsure": passage.motion_unsure or self.alarm is not None,
-            "late": now_s - track.seen_s > self._belt.deadline_s,
+            "late": self._clock() > deadline_s,
             "doubled": passage.doubled_frames * 2 > track.hits,
             "partly_seen": not passage.evidence,
         }
@@ -188,6 +280,22 @@ class Line:
         enough = self._grader.config.detector.min_belief
         detector_sure = track.has_moved and min(seen.view.score for seen in evidence) >= enough
         return detector_sure or self._grader.judge.belief(evidence) >= enough
+
+
+def decision_on(
+    grader: Grader,
+    evidence: list[Evidence],
+    doubts: list[Doubt],
+    orders: Orders,
+    verdict: str | None = None,
+) -> Decision:
+    """Graded, measured and sorted. Any thread may ask."""
+    decision, diameter_mm = grader.decide(evidence, doubts, verdict), None
+    if orders.scale and "partly_seen" not in doubts:
+        views = [seen.view for seen in evidence]
+        diameter_px = equator_px(views, decision.variety, grader.config.size)
+        diameter_mm = orders.scale.millimetres(diameter_px) if diameter_px else None
+    return sorted_by(orders.recipe, decision, diameter_mm)
 
 
 def _shows_more(track: Track, glimpse: View | None) -> bool:

@@ -6,7 +6,7 @@ import json
 import logging
 import sys
 from contextlib import closing
-from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -22,10 +22,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 app = new_app("Lots and reports.")
-lot_app = new_app("Open and close lots, and enter hand checks.")
+lot_app = new_app("Open, close and delete lots, and enter hand checks.")
 app.add_typer(lot_app, name="lot")
 
-MAX_DETAIL_LENGTH = 200
 MAX_NUMBER = 2**62
 LotNumber = Annotated[
     int | None, typer.Argument(min=1, max=MAX_NUMBER, show_default="the latest with fruit")
@@ -44,7 +43,7 @@ def _records(settings: Config) -> closing[Records]:
 @app.command()
 def lots(state: StateFolder = None, as_json: AsJson = False, config: ConfigFile = None) -> None:
     """List the recorded lots."""
-    from edge.store.records import DATABASE_FILE, state_folder
+    from edge.store.records import DATABASE_FILE, lot_as_json, state_folder
 
     settings = load_config(config, state=state)
     if not (state_folder(settings.state) / DATABASE_FILE).exists():
@@ -56,7 +55,7 @@ def lots(state: StateFolder = None, as_json: AsJson = False, config: ConfigFile 
             details = "".join(f", {lot[key]!r}" for key in ("name", "grower", "block") if lot[key])
             since = f"opened {lot['opened_utc']}" + ("" if lot["closed_utc"] else ", still open")
             text = f"Lot {lot['id']}: {lot['fruit']} {kind}{details}, {since}"
-            print(json.dumps(lot | {"recipe": lot["recipe"].name}) if as_json else text)
+            print(json.dumps(lot_as_json(lot)) if as_json else text)
 
 
 @lot_app.command("open")
@@ -74,19 +73,16 @@ def open_lot(
     config: ConfigFile = None,
 ) -> None:
     """Close the open lot and open another. Fruit already in view stays in the old one."""
-    from edge.orders import known_labels, refuse_unusable
+    from edge.lots import check_lot
     from edge.runtime.bundle import Bundle
     from edge.store.records import Records, state_folder
     from edge.store.scale import any_scale
 
     settings = load_config(config, bundle=bundle, state=state, recipe=recipe)
     details = {"name": name, "grower": grower, "block": block, "variety": variety}
-    for key, text in details.items():
-        if text and (len(text) > MAX_DETAIL_LENGTH or not " ".join(text.split()).isprintable()):
-            raise InputError(f"--{key} takes up to {MAX_DETAIL_LENGTH} printable characters.")
-    chosen, folder = load_recipe(settings.recipe), state_folder(settings.state)
-    labels = known_labels(Bundle.open(settings.bundle).manifest, folder)
-    refuse_unusable(chosen, labels, any_scale(folder, simulated=simulated))
+    folder, manifest = state_folder(settings.state), Bundle.open(settings.bundle).manifest
+    chosen = load_recipe(settings.recipe, folder)
+    check_lot(settings, manifest, chosen, details, any_scale(folder, simulated=simulated))
     with closing(Records(folder)) as records:
         opened = records.open_lot(chosen, details, simulated=simulated)
     print(f"Opened lot {opened}, by {chosen.name}.")
@@ -101,6 +97,21 @@ def close_lot(
         if not (closed := records.close_lot(simulated=simulated)):
             raise InputError(f"No {'simulated ' * simulated}lot is open.")
     print(f"Closed lot {closed}. Its report: edge-grade report {closed}")
+
+
+@lot_app.command("delete")
+def delete_lot(
+    lot: Annotated[int, typer.Argument(min=1, max=MAX_NUMBER)],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Delete a closed lot, with its fruit, pictures and corrections, for good."""
+    with _records(load_config(config, state=state)) as records:
+        opened = records.lot(lot)["opened_utc"]
+        if not yes:
+            typer.confirm(f"Delete lot {lot}, opened {opened}, for good?", abort=True, err=True)
+        print(f"Deleted lot {lot} and its {records.delete_lot(lot)} fruit.")
 
 
 @lot_app.command("check")
@@ -149,21 +160,29 @@ def correct(
     config: ConfigFile = None,
 ) -> None:
     """Say what a fruit really was. Its decision stays on record beside the correction."""
-    from edge.store.gallery import plain_name
-    from edge.store.records import utc_now
+    from edge.lots import correct_fruit
 
-    if not variety and not grade:
-        raise InputError("Give --variety, --grade or both.")
     with _records(load_config(config, state=state)) as records:
-        (run,) = records.rows("SELECT settings FROM runs WHERE id = ?", records.fruit(fruit)["run"])
-        labels = json.loads(run["settings"]).get("labels", {})
-        variety = variety and plain_name(variety, labels.get("variety", ()))
-        grade = grade and plain_name(grade, labels.get("grade", ()))
-        if grade and grade not in labels.get("grade", [grade]):
-            raise InputError(f"'{grade}' is no grade. They were {', '.join(labels['grade'])}.")
-        row = {"fruit": fruit, "corrected_utc": utc_now(), "variety": variety, "grade": grade}
-        records.add("corrections", row)
+        correct_fruit(records, fruit, variety, grade)
     print(f"Corrected fruit {fruit}.")
+
+
+@app.command("export-corrections")
+def export_corrections(
+    out: Annotated[Path, typer.Argument(help="A new folder.")],
+    simulated: Simulated = False,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write the pictures of corrected fruit as folders for edge-train."""
+    from edge import lots
+
+    with _records(load_config(config, state=state)) as records:
+        if not (count := lots.export_corrections(records, out, simulated=simulated)):
+            raise InputError(
+                f"No {'simulated ' * simulated}fruit with a picture has been corrected."
+            )
+    print(f"Wrote {count} fruit to {out / 'variety'} and {out / 'grade'}.")
 
 
 @app.command()
@@ -176,20 +195,18 @@ def report(
 ) -> None:
     """Print a lot's report. The CSV has a row for each fruit."""
     from edge.language.writer import Writer
-    from edge.reports.figures import lot_figures
-    from edge.reports.formats import as_html, write_csv
-    from edge.reports.statements import about_lot
+    from edge.lots import lot_report
+    from edge.reports.formats import as_html, csv_parts
 
-    settings, replay = load_config(config, state=state), load_recipe(recipe) if recipe else None
+    settings = load_config(config, state=state)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with _records(settings) as records:
-        with records.snapshot():
-            if form == "csv":
-                write_csv(records, records.lot(lot), replay, sys.stdout)
-                return
-            figures = lot_figures(records, records.lot(lot), replay)
+        replay = load_recipe(recipe, records.path.parent) if recipe else None
+        if form == "csv":
+            sys.stdout.writelines(csv_parts(records, records.lot(lot), replay))
+            return
         with closing(Writer(settings.writer, records.path.parent)) as writer:
-            figures["summary"] = asdict(writer.word(about_lot(figures)))
+            figures = lot_report(records, writer, lot, replay)
         print(as_html(records, figures) if form == "html" else json.dumps(figures))
 
 
@@ -202,23 +219,20 @@ def note(
 ) -> None:
     """Print a few sentences on one fruit: grade, confidence, heat map and what to do with it."""
     from edge.language.writer import Writer
-    from edge.reports.statements import about_fruit
+    from edge.lots import fruit_note
 
     settings = load_config(config, state=state)
     with (
         _records(settings) as records,
         closing(Writer(settings.writer, records.path.parent)) as writer,
     ):
-        row = records.fruit(fruit)
-        wording = writer.word(about_fruit(row))
-        query = "SELECT variety, reasoning, model, late FROM verdicts WHERE arbiter_case = ?"
-        verdict = next(iter(records.rows(query, row["arbiter_case"])), None)
+        noted = fruit_note(records, writer, fruit)
     if as_json:
-        print(json.dumps(asdict(wording) | {"verdict": verdict}))
+        print(json.dumps(noted))
         return
-    because = f": {wording.why_template}" if wording.why_template else ""
-    print(f"{wording.text}\n(Worded by {wording.by}{because}.)")
-    if verdict:
+    because = f": {noted['why_template']}" if noted["why_template"] else ""
+    print(f"{noted['text']}\n(Worded by {noted['by']}{because}.)")
+    if verdict := noted["verdict"]:
         said = f"{verdict['variety'] or 'none of the candidates'}{', too late' * verdict['late']}"
         print(f"The arbiter said {said}: {verdict['reasoning']!r}")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from edge.config import Section, Share
+from edge.documents import Section, Share
 from edge.types import TraitKind
 
 FORMAT = 1

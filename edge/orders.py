@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge.config import Config
 from edge.decision.recipe import refuse_unknown_labels
 from edge.errors import ConfigError, EdgeError
 from edge.manifest import Manifest
@@ -38,21 +39,27 @@ def known_labels(manifest: Manifest, state: Path) -> dict[str, list[str]]:
     return known
 
 
-def refuse_unusable(recipe: Recipe, labels: Mapping[str, list[str]], scale: Scale | None) -> None:
+def refuse_unusable(
+    recipe: Recipe, labels: Mapping[str, list[str]], scale: Scale | None, config: Config
+) -> None:
     refuse_unknown_labels(recipe, labels)
     if recipe.needs_size and not scale:
         raise ConfigError(
-            f"The recipe {recipe.name} sorts by size, which is not calibrated. Run edge-grade "
-            "calibrate-size."
+            f"The recipe {recipe.name} sorts by size, which is not calibrated. Use Size on the "
+            "console, or edge-grade calibrate-size."
         )
+    for outlet in sorted(recipe.outlets(labels["grade"])):
+        if why := config.sorter.cannot_reach(outlet, range(1, config.belt.lanes + 1)):
+            raise ConfigError(f"The recipe {recipe.name} has the outlet '{outlet}', {why}.")
 
 
 class StandingOrders:
     """Follows the records on its own thread. `current` is replaced whole, and never waits."""
 
     def __init__(self, state: Path, usual: Recipe, origin: Origin) -> None:
-        self._state, self._usual, self._origin = state, usual, origin
+        self._state, self.usual, self._origin = state, usual, origin
         self._records, self._closed = Records(state), threading.Event()
+        self._reading = threading.Lock()
         self.current = self._read()
         self._thread = threading.Thread(target=self._follow, name="orders", daemon=True)
         self._thread.start()
@@ -62,23 +69,26 @@ class StandingOrders:
         self._thread.join()
         self._records.close()
 
+    def refresh(self) -> None:
+        """For one who has just changed them, and should see it at once."""
+        with self._reading:
+            before, self.current = self.current, self._read()
+        if self.current.lot != before.lot:
+            log.info("New fruit goes to lot %d, by %s.", self.current.lot, self.current.recipe.name)
+
     def _read(self) -> Orders:
-        lot = self._records.current_lot(self._usual, simulated=self._origin == "simulator")
+        lot = self._records.current_lot(self.usual, simulated=self._origin == "simulator")
         return Orders(lot["id"], lot["recipe"], load_scale(self._state, self._origin))
 
     def _follow(self) -> None:
         fault = None
         while not self._closed.wait(POLL_S):
             try:
-                before, self.current, fault = self.current, self._read(), None
+                self.refresh()
+                fault = None
             except EdgeError as error:
                 if str(error) != fault:
                     log.error(
                         "Lot %d goes on, for changes cannot be read: %s", self.current.lot, error
                     )
                 fault = str(error)
-                continue
-            if self.current.lot != before.lot:
-                log.info(
-                    "New fruit goes to lot %d, by %s.", self.current.lot, self.current.recipe.name
-                )

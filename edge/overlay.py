@@ -20,6 +20,7 @@ PENDING = (135, 135, 135)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 SCREEN_WIDTH_PX = 1280
 BAR_PX = 44
+CONSOLE_SIDE_PX = 1024
 DOUBT_WORDS: dict[Doubt, str] = {
     "variety_unsure": "variety unsure",
     "unknown": "unknown variety",
@@ -33,6 +34,7 @@ DOUBT_WORDS: dict[Doubt, str] = {
     "doubled": "doubled",
     "motion_unsure": "motion unsure",
     "late": "late",
+    "camera_fault": "camera fault",
 }
 
 
@@ -69,10 +71,20 @@ class Overlay:
         self._draw_status(canvas, status)
         return canvas
 
-    def _draw_fruit(self, canvas: Picture, shown: Sequence[Shown], zoom: float, ink: float) -> None:
-        boxes = [
-            np.round(np.multiply(fruit.box_xyxy, zoom)).astype(int).tolist() for fruit in shown
-        ]
+    def for_console(self, image_bgr: Picture, shown: Sequence[Shown]) -> Picture:
+        """A word a fruit, large enough for a small screen. The page has the rest."""
+        zoom = CONSOLE_SIDE_PX / max(image_bgr.shape)
+        canvas = resized(
+            image_bgr, *(max(1, round(side * zoom)) for side in image_bgr.shape[1::-1])
+        )
+        self._draw_fruit(canvas, shown, zoom, 1.4, brief=True)
+        return canvas
+
+    def _draw_fruit(
+        self, canvas: Picture, shown: Sequence[Shown], zoom: float, ink: float, brief: bool = False
+    ) -> None:
+        corners = (np.round(np.multiply(fruit.box_xyxy, zoom)).clip(0) for fruit in shown)
+        boxes = [box.astype(int).tolist() for box in corners]
         for fruit, box in zip(shown, boxes, strict=True):
             settled = fruit.decision if fruit.final else None
             if fruit.decision:
@@ -82,7 +94,10 @@ class Overlay:
                 canvas, box[:2], box[2:], colour, max(1, round(ink * (3 if settled else 1.5)))
             )
         for fruit, box in zip(shown, boxes, strict=True):
-            if fruit.decision:
+            if fruit.decision and brief and fruit.final:
+                outlet = fruit.decision.outlet.upper(), self._colour_of(fruit.decision)
+                _draw_label(canvas, box, [outlet], ink)
+            elif fruit.decision and not brief:
                 _draw_label(canvas, box, self._lines(fruit.decision, final=fruit.final), ink)
 
     def _lines(self, decision: Decision, *, final: bool) -> list[tuple[str, Colour]]:

@@ -19,7 +19,6 @@ from edge.overlay import Overlay
 from edge.pictures import pictures_in, read_bgr, write_picture
 from edge.pipeline import Grader
 from edge.recipes import load_recipe
-from edge.store.records import state_folder
 from edge.types import Decision, Evidence
 
 
@@ -45,10 +44,8 @@ def grade_photos(
 ) -> Iterator[dict[str, Any]]:
     """For each file, its fruit or its error."""
     overlay, photos = Overlay(grader.bundle.manifest.grades), list(_photos(paths))
-    recipe = load_recipe(grader.config.recipe)
-    refuse_unknown_labels(
-        recipe, known_labels(grader.bundle.manifest, state_folder(grader.config.state))
-    )
+    recipe = load_recipe(grader.config.recipe, grader.state)
+    refuse_unknown_labels(recipe, known_labels(grader.bundle.manifest, grader.state))
     taken = {Path(photo.given).resolve() for photo in photos} if out else set()
     for photo in photos:
         try:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from edge.decision.gallery import References
 from edge.decision.judge import Judge
 from edge.decision.variety import VarietyJudge
 from edge.parity.startup import prove
-from edge.runtime.backends import open_runners
+from edge.runtime.backends import backend_name, open_runners
 from edge.runtime.bundle import Bundle
 from edge.store.records import state_folder
 from edge.types import Decision, Doubt, Evidence, Picture, View
@@ -32,6 +33,23 @@ class Grader:
     detector: FruitDetector
     inspector: Inspector
     judge: Judge
+
+    @property
+    def state(self) -> Path:
+        return state_folder(self.config.state)
+
+    @property
+    def backend(self) -> str:
+        return backend_name(self.bundle, self.config)
+
+    def next_looks(self, fruit: Sequence[tuple[list[Evidence], View]]) -> list[Evidence]:
+        """Takes what has been seen of each fruit, and its new view."""
+        always = self.config.belt.variety_views
+        wanted = [
+            self.judge.first_models if len(seen) < always else self.judge.later_models(seen)
+            for seen, _ in fruit
+        ]
+        return self.inspector.inspect_each([view for _, view in fruit], wanted)
 
     def first_look(self, views: Sequence[View]) -> list[Evidence]:
         return self.inspector.inspect(views, self.judge.first_models)
@@ -90,7 +108,7 @@ def open_grader(config: Config) -> Iterator[Grader]:
     bundle = Bundle.open(config.bundle)
     manifest, gallery = bundle.manifest, bundle.manifest.gallery
     references = References.from_file(bundle.read(gallery.references)) if gallery else None
-    with open_runners(bundle, config.threads) as runners:
+    with open_runners(bundle, config) as runners:
         prove(bundle, runners, state_folder(config.state))
         yield Grader(
             config,

@@ -1,193 +1,151 @@
-"""One source, graded from its first frame to its last."""
+"""The camera loop: one source, graded from its first frame to its last."""
 
 from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
-from functools import partial
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
-from edge.arbitration import Arbitration, case_of
-from edge.camera.capture import Capture
-from edge.camera.sources import Source
-from edge.language.arbiter import Arbiter
-from edge.language.question import Verdict
+from edge.health import Alarm
 from edge.line import Line, Passed
-from edge.orders import StandingOrders, known_labels
-from edge.overlay import Overlay, Status
-from edge.pipeline import Grader
-from edge.runtime.backends import backend_name
-from edge.store.recorder import Recorder
-from edge.store.records import Records, Row, fruit_row, utc_now
+from edge.overlay import Status
+from edge.settling import Settler
+from edge.station import Station
 from edge.supervision import Supervisor
-from edge.tally import Tally
-from edge.types import Frame
+from edge.types import Doubt, Frame
 from edge.video import VideoFile
 from edge.window import Window
 
 log = logging.getLogger(__name__)
 
 DROPS_RECORDED_EVERY = 30
+ALARM_HOLD_S = 2
+MOTION_REMEDY = "Fruit goes to recheck. Slow the belt, or see edge-grade bench for this machine."
+NO_COLOUR = Alarm(
+    "camera",
+    "The picture has no colour, so fruit goes to recheck.",
+    "Use a colour camera, and switch its night mode off.",
+)
+OTHER_SIZE = Alarm(
+    "camera",
+    "Size was calibrated on pictures of another size, so none is measured.",
+    "Calibrate size again.",
+)
 
 
 class Run:
     def __init__(
-        self,
-        grader: Grader,
-        source: Source,
-        records: Records,
-        orders: StandingOrders,
-        arbiter: Arbiter | None,
-        announce: Callable[[Row], None],
+        self, station: Station, settler: Settler, window: Window | None, video: VideoFile | None
     ) -> None:
-        self._grader, self._source, self._orders = grader, source, orders
-        self._line, self._overlay = Line(grader), Overlay(grader.bundle.manifest.grades)
-        settings = grader.config.model_dump(
-            mode="json", include={"detector", "belt", "decision", "size"}
-        )
-        settings["calibration"] = grader.judge.calibration.model_dump(mode="json")
-        settings["labels"] = known_labels(grader.bundle.manifest, records.path.parent)
-        self._id = records.start_run(source.name, grader.bundle.fingerprint, settings)
-        self._recorder = Recorder(
-            records, lambda row: announce(row | {"simulated": source.simulated})
-        )
-        self._arbitration = Arbitration(arbiter, self._keep_verdict) if arbiter else None
-        self._tally, self._drops_recorded = Tally(), 0
-        self._started_s = time.monotonic()
+        self._station, self._settler, self._window, self._video = station, settler, window, video
+        self._health, self._tally, self._live = station.health, station.tally, station.source.live
+        self._helper = ThreadPoolExecutor(1, thread_name_prefix="views")
+        self._line = Line(station.grader, self._now_s, self._helper)
+        self._frame: Frame | None = None
+        self._broken_off = False
+        self._started_s = self._seen_s = time.monotonic()
 
-    def grade(
-        self,
-        capture: Capture,
-        window: Window | None,
-        video: VideoFile | None,
-        supervisor: Supervisor,
-    ) -> None:
-        frame = None
-        try:
-            with self._recorder, self._arbitration or nullcontext():
-                try:
-                    for frame in capture:
-                        self._step(frame, capture.dropped)
-                        self._show(frame, capture.dropped, window, video)
-                        supervisor.progress(lambda: self._describe(capture.dropped))
-                    supervisor.stopping()
-                finally:
-                    # However the run ends, fruit that was seen gets its record.
+    def grade(self, feed: Iterable[Frame | None], supervisor: Supervisor) -> None:
+        with self._helper:
+            try:
+                for frame in feed:
+                    self._settler.check()
                     if frame:
-                        self._settle(self._line.finish(self._now_s(frame)), frame)
-                        self._record_drops(capture.dropped)
-        finally:
-            if frame:
-                self._log_summary(capture.dropped)
+                        self._step(frame)
+                    else:
+                        self._break_off("camera_fault")
+                    self._show()
+                    supervisor.progress(self._describe)
+                supervisor.stopping()
+            finally:
+                self._health.note_end()
+                # However the run ends, fruit that was seen gets its record.
+                self._break_off()
 
-    def _step(self, frame: Frame, dropped: int) -> None:
-        self._recorder.check()
-        if self._arbitration:
-            self._arbitration.check()
-        orders, frame_wh = self._orders.current, frame.image_bgr.shape[1::-1]
-        if not self._tally.frames and orders.scale and orders.scale.frame_wh != frame_wh:
-            log.warning(
-                "Size was calibrated on pictures of another size. Run calibrate-size again."
-            )
-        self._settle(self._line.step(frame, self._now_s(frame), orders), frame)
-        self._tally.note_frame(frame, self._line.alarm)
-        if self._tally.frames % DROPS_RECORDED_EVERY == 0:
-            self._record_drops(dropped)
-
-    def _now_s(self, frame: Frame) -> float:
-        return time.monotonic() if self._source.live else frame.time_s
-
-    def _settle(self, fruit: list[Passed], frame: Frame) -> None:
-        time_s = frame.time_s - self._started_s * self._source.live
-        for passed in fruit:
-            if self._arbitration and passed.decision.route == "unsure":
-                passed.awaits_verdict = True
-                self._arbitration.submit(
-                    case_of(self._grader, passed.evidence),
-                    passed.deadline_s - self._now_s(frame),
-                    partial(self._record, passed, time_s),
-                    can_wait=not self._source.live,
-                )
-            else:
-                self._record(passed, time_s)
-
-    def _record(
-        self, passed: Passed, time_s: float, case: str | None = None, verdict: Verdict | None = None
-    ) -> None:
-        try:
-            if case and verdict:
-                self._keep_verdict(case, verdict)
-                passed.decision = self._line.decision(
-                    passed.evidence, passed.doubts, passed.orders, verdict.variety
-                )
-        finally:
-            decision, passed.awaits_verdict = passed.decision, False
-            row = fruit_row(decision, passed.orders.lot, self._id, time_s) | {"arbiter_case": case}
-            rejected = decision.counted_as == self._grader.bundle.manifest.grades[-1]
-            self._recorder.add(row, decision if rejected else None)
-            self._tally.note_fruit(decision.outlet)
-
-    def _keep_verdict(
-        self, case: str, verdict: Verdict, late_one_stored: Callable[[], None] | None = None
-    ) -> None:
-        origin = {"arbiter_case": case, "answered_utc": utc_now(), "late": bool(late_one_stored)}
-
-        def store(records: Records) -> None:
-            records.add_verdict(
-                origin | {"model": self._grader.config.arbiter.model} | dict(verdict)
-            )
-            if late_one_stored:
-                late_one_stored()
-
-        self._recorder.write(store)
-
-    def _record_drops(self, dropped: int) -> None:
-        lot, new = self._orders.current.lot, dropped - self._drops_recorded
-        self._drops_recorded = dropped
-        if new:
-            self._recorder.write(lambda records: records.add_dropped_frames(lot, new))
-
-    def _describe(self, dropped: int) -> str:
-        tally, unheard = self._tally, self._arbitration and self._arbitration.fault
-        return (
-            f"Grading {self._source.name} with {backend_name(self._grader.bundle)}: "
-            f"{tally.by_outlet.total()} fruit, {tally.rates()[0]:.0f} frames/s, {dropped} dropped"
-            + (f". ALARM: {tally.alarm}" if tally.alarm else "")
-            + (f". No arbiter: {unheard}" if unheard else "")
-        )
-
-    def _show(
-        self, frame: Frame, dropped: int, window: Window | None, video: VideoFile | None
-    ) -> None:
-        window = window if window and window.wants_picture() else None
-        if not window and not video:
-            return
-        tally = self._tally
-        status = Status(
-            *tally.rates(),
-            tally.by_outlet,
-            dropped,
-            self._orders.current.lot,
-            self._source.simulated,
-            tally.alarm,
-        )
-        picture = self._overlay.on_frame(frame.image_bgr, self._line.shown(), status)
-        if window:
-            window.show(picture)
-        if video:
-            video.write(picture)
-
-    def _log_summary(self, dropped: int) -> None:
+    def log_summary(self) -> None:
         tally = self._tally
         outlets = ", ".join(f"{name} {count}" for name, count in tally.by_outlet.most_common())
         log.info(
             "Graded %d %sfruit into lot %d (%s) from %d frames at %.0f frames/s; %d dropped.",
             tally.by_outlet.total(),
-            "simulated " if self._source.simulated else "",
-            self._orders.current.lot,
+            "simulated " if self._station.source.simulated else "",
+            self._station.orders.current.lot,
             outlets or "none seen",
             tally.frames,
             tally.frames / (time.monotonic() - self._started_s),
-            dropped,
+            self._health.losses["frames"],
         )
+
+    def _step(self, frame: Frame) -> None:
+        if self._frame and self._frame.image_bgr.shape != frame.image_bgr.shape:
+            log.warning("The picture's size has changed to %dx%d.", *frame.image_bgr.shape[1::-1])
+            self._break_off("camera_fault")
+        sorter, orders = self._settler.sorter, self._station.orders.current
+        if self._broken_off and not self._line.resumes_with(frame):
+            self._line = Line(self._station.grader, self._now_s, self._helper)
+            if sorter:
+                sorter.forget_belt()
+        self._frame, self._broken_off, searches = frame, False, self._line.searches
+        # A recording's frames are read ahead, so their wait is none of the grader's.
+        self._seen_s = frame.captured_s if self._live else time.monotonic()
+        self._settle(self._line.step(frame, orders, sorter.belt_moved if sorter else None))
+        self._tally.note_frame(frame, searched=self._line.searches > searches)
+        self._health.note_frame()
+        if motion := self._line.alarm:
+            self._health.set("motion", Alarm("belt", motion, MOTION_REMEDY, True), ALARM_HOLD_S)
+        unsized = orders.scale and orders.scale.frame_wh != frame.image_bgr.shape[1::-1]
+        self._health.set("size", OTHER_SIZE if unsized else None)
+        if self._tally.frames % DROPS_RECORDED_EVERY == 0:
+            self._settler.record_drops()
+
+    def _break_off(self, *doubts: Doubt) -> None:
+        if not self._broken_off:
+            self._broken_off, self._seen_s = True, time.monotonic()
+            self._settle(self._line.finish(*doubts))
+
+    def _now_s(self) -> float:
+        return self._frame.time_s if self._frame and not self._live else time.monotonic()
+
+    def _settle(self, fruit: Iterable[Passed]) -> None:
+        for passed in fruit:
+            time_s = (self._frame.time_s if self._frame else 0) - self._started_s * self._live
+            if "no_colour" in passed.decision.doubts:
+                self._health.set("colour", NO_COLOUR, 5 * ALARM_HOLD_S)
+            self._settler.settle(passed, time_s, self._seen_s, passed.deadline_s - self._now_s())
+
+    def _describe(self) -> str:
+        station, alarms = self._station, self._health.alarms()
+        return (
+            f"Grading {station.source.name} with {station.grader.backend}: "
+            f"{self._tally.by_outlet.total()} fruit, {self._tally.rates()[0]:.0f} frames/s, "
+            f"{self._health.losses['frames']} dropped"
+        ) + (f". ALARM: {alarms[0]}" if alarms else "")
+
+    def _show(self) -> None:
+        if not (frame := self._frame):
+            return
+        if not self._broken_off:
+            self._station.live_view.offer(frame, self._line.shown)
+        window = self._window if self._window and self._window.wants_picture() else None
+        if not window and not self._video:
+            return
+        status = Status(
+            *self._tally.rates(),
+            self._tally.by_outlet,
+            self._health.losses["frames"],
+            self._station.orders.current.lot,
+            self._station.source.simulated,
+            next(map(str, self._health.alarms()), None),
+        )
+        # An old picture must not pass for the belt as it is.
+        seen = (
+            (frame.image_bgr // 4, [])
+            if self._broken_off
+            else (frame.image_bgr, self._line.shown())
+        )
+        picture = self._station.overlay.on_frame(*seen, status)
+        if window:
+            window.show(picture)
+        if self._video:
+            self._video.write(picture)

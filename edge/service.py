@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 import logging
+import sys
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 
 from edge.arbitration import open_arbiter
-from edge.camera.capture import Capture
-from edge.camera.sources import Source, open_source
+from edge.camera.feed import Feed
+from edge.camera.source import Source
+from edge.camera.sources import cropped, in_real_time, open_source
 from edge.config import Config
+from edge.console.server import Console
 from edge.errors import ConfigError, InputError
+from edge.housekeeping import housekeeping, sole_service
 from edge.jetson import BUILD_ENGINES, is_jetson
+from edge.language.arbiter import Arbiter
 from edge.orders import StandingOrders, known_labels, refuse_unusable
+from edge.outputs.wiring import drives_sorter, open_sorter
 from edge.pipeline import Grader, open_grader
 from edge.recipes import load_recipe
 from edge.run import Run
-from edge.runtime.backends import backend_name
+from edge.settling import Settler
 from edge.simulator.belt import SimulatedBelt
+from edge.station import Station
+from edge.store.recorder import Recorder
 from edge.store.records import Records, Row, state_folder
 from edge.store.scale import load_scale
 from edge.supervision import Abandoned, Supervisor, abandoned_on_signal
 from edge.teaching import as_taught
-from edge.types import Frame
 from edge.video import VideoFile
 from edge.window import Window, has_screen
 
@@ -33,85 +40,121 @@ log = logging.getLogger(__name__)
 
 # Beyond the camera's own timeouts: for opening it, and for the models' slow first run.
 FIRST_FRAME_GRACE_S = 120
+# With Python's usual 5 ms, the loop and a due pulse would wait that long behind a web request.
+SWITCH_INTERVAL_S = 0.0005
 
 
-def source_of(config: Config) -> Source:
-    if config.source not in (None, "sim"):
-        return open_source(str(config.source), config.camera)
-    belt = SimulatedBelt(config.simulator, config.camera)
-    return Source("the simulated belt", _in_real_time(belt.frames()), belt.fps, simulated=True)
+@dataclass(frozen=True)
+class RunOptions:
+    headless: bool = True
+    video_out: Path | None = None
+    wait_for_camera: bool = False
+    # A key in the environment turns it on, whatever the settings say.
+    arbiter: bool = True
 
 
-def _in_real_time(frames: Iterator[Frame]) -> Iterator[Frame]:
-    started_s = time.monotonic()
-    for frame in frames:
-        time.sleep(max(0, started_s + frame.time_s - time.monotonic()))
-        yield frame
+def source_of(config: Config, *, wait: bool = False) -> Source:
+    if config.source in (None, "sim"):
+        belt = SimulatedBelt(config.simulator, config.camera)
+        simulated = Source("the simulated belt", belt.frames(), belt.fps, simulated=True)
+        return in_real_time(cropped(simulated, config.camera))
+    source = open_source(str(config.source), config.camera, wait=wait)
+    rehearsal = not source.live and drives_sorter(config.sorter, live=False)
+    return in_real_time(source) if rehearsal else source
 
 
-def _start_up(config: Config, supervisor: Supervisor, held: ExitStack) -> tuple[Grader, Source]:
+def serve(
+    config: Config, announce: Callable[[Row], None], stop: threading.Event, options: RunOptions
+) -> Station | None:
+    """Grades until the source ends or `stop` is set. Returns the station, if it got that far."""
+    video_out = options.video_out
+    if video_out and config.source and video_out.resolve() == Path(config.source).resolve():
+        raise InputError(f"--out would overwrite the source, {video_out}. Choose another name.")
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    with ExitStack() as held:
+        supervisor = held.enter_context(Supervisor())
+        held.enter_context(sole_service(state_folder(config.state)))
+        console = held.enter_context(closing(Console(config.console)))
+        try:
+            with abandoned_on_signal(stop):
+                grader, source = _start_up(config, options, supervisor, held)
+        except Abandoned:
+            supervisor.stopping()
+            log.info("Stopped during start-up; nothing was graded.")
+            return None
+        video = held.enter_context(closing(VideoFile(video_out, source.fps))) if video_out else None
+        station = Station(grader, source, _standing_orders(grader, source, held))
+        with ExitStack() as outputs:
+            arbiter = outputs.enter_context(open_arbiter(config)) if options.arbiter else None
+            settler = _open_outputs(station, arbiter, announce, outputs)
+            console.serve(station)
+            run = Run(station, settler, _window(options, stop, held), video)
+            log.info("Grading %s with %s. Records: %s", source.name, grader.backend, grader.state)
+            try:
+                with settler:
+                    run.grade(Feed(source, config.camera, station.health, stop), supervisor)
+            finally:
+                run.log_summary()
+                console.close()
+    if video_out:
+        log.info("The overlay is in %s.", video_out)
+    if source.faults:
+        raise InputError(f"{len(source.faults)} frames could not be read; the others were graded.")
+    return station
+
+
+def _start_up(
+    config: Config, options: RunOptions, supervisor: Supervisor, held: ExitStack
+) -> tuple[Grader, Source]:
     # Models first: a camera opened earlier would fill its buffer with old frames.
     supervisor.status("Opening and checking the bundle")
     grader = held.enter_context(as_taught(held.enter_context(open_grader(config))))
     if is_jetson() and grader.bundle.manifest.engines is None:
         log.warning("This bundle runs on the CPU, and the GPU stands idle. %s", BUILD_ENGINES)
-    supervisor.status(f"Waiting for the first frame, to grade with {backend_name(grader.bundle)}")
+    supervisor.status(f"Waiting for the first frame, to grade with {grader.backend}")
     supervisor.expect_progress_within(FIRST_FRAME_GRACE_S + 2 * config.camera.timeout_s)
-    return grader, source_of(config)
+    return grader, source_of(config, wait=options.wait_for_camera)
 
 
 def _standing_orders(grader: Grader, source: Source, held: ExitStack) -> StandingOrders:
-    state, usual = state_folder(grader.config.state), load_recipe(grader.config.recipe)
-    labels = known_labels(grader.bundle.manifest, state)
-    refuse_unusable(usual, labels, load_scale(state, source.origin))
+    config, state = grader.config, grader.state
+    usual, labels = load_recipe(config.recipe, state), known_labels(grader.bundle.manifest, state)
+    refuse_unusable(usual, labels, load_scale(state, source.origin), config)
     orders = held.enter_context(closing(StandingOrders(state, usual, source.origin)))
     # An open lot's recipe may be older than this bundle.
     try:
-        refuse_unusable(orders.current.recipe, labels, orders.current.scale)
+        refuse_unusable(orders.current.recipe, labels, orders.current.scale, config)
     except ConfigError as error:
         raise ConfigError(f"{error} Or open another lot than {orders.current.lot}.") from None
     return orders
 
 
-def serve(
-    config: Config,
-    announce: Callable[[Row], None],
-    stop: threading.Event,
-    *,
-    headless: bool,
-    video_out: Path | None = None,
-) -> None:
-    """Grades until the source ends or `stop` is set."""
-    if video_out and config.source and video_out.resolve() == Path(config.source).resolve():
-        raise InputError(f"--out would overwrite the source, {video_out}. Choose another name.")
-    with ExitStack() as held:
-        supervisor = held.enter_context(Supervisor())
-        try:
-            with abandoned_on_signal(stop):
-                grader, source = _start_up(config, supervisor, held)
-        except Abandoned:
-            supervisor.stopping()
-            log.info("Stopped during start-up; nothing was graded.")
-            return
-        video = held.enter_context(closing(VideoFile(video_out, source.fps))) if video_out else None
-        records = held.enter_context(closing(Records(state_folder(config.state))))
-        orders = _standing_orders(grader, source, held)
-        arbiter = held.enter_context(open_arbiter(config))
-        window = None
-        if not headless and has_screen():
-            window = held.enter_context(closing(Window(stop)))
-        elif not headless:
-            log.info("There is no screen, so the overlay has no window.")
-        log.info(
-            "Grading %s with %s. Records: %s",
-            source.name,
-            backend_name(grader.bundle),
-            records.path,
-        )
-        run = Run(grader, source, records, orders, arbiter, announce)
-        capture = held.enter_context(Capture(source, config.camera.timeout_s, stop))
-        run.grade(capture, window, video, supervisor)
-    if video_out:
-        log.info("The overlay is in %s.", video_out)
-    if source.faults:
-        raise InputError(f"{len(source.faults)} frames could not be read; the others were graded.")
+def _open_outputs(
+    station: Station, arbiter: Arbiter | None, announce: Callable[[Row], None], held: ExitStack
+) -> Settler:
+    """They close in reverse: the sorter first, and MQTT once the last record is written."""
+    grader, source, health = station.grader, station.source, station.health
+    config, manifest = grader.config, grader.bundle.manifest
+    if config.mqtt.host:
+        from edge.outputs.mqtt import Publisher
+
+        held.enter_context(Publisher(config.mqtt, grader.state, health, station.status))
+    records = held.enter_context(closing(Records(grader.state)))
+    settings = config.model_dump(mode="json", include={"detector", "belt", "decision", "size"})
+    settings["calibration"] = grader.judge.calibration.model_dump(mode="json")
+    settings["labels"] = known_labels(manifest, grader.state)
+    run = records.start_run(source.name, grader.bundle.fingerprint, settings)
+    recorder = held.enter_context(
+        Recorder(records, lambda row: announce(row | {"simulated": source.simulated}), health)
+    )
+    held.enter_context(housekeeping(grader.state, config.records, recorder, health))
+    sorter = open_sorter(config.sorter, manifest.grades, health, run, live=source.live)
+    return Settler(station, run, recorder, arbiter, held.enter_context(sorter))
+
+
+def _window(options: RunOptions, stop: threading.Event, held: ExitStack) -> Window | None:
+    if not options.headless and has_screen():
+        return held.enter_context(closing(Window(stop)))
+    if not options.headless:
+        log.info("There is no screen, so the overlay has no window.")
+    return None

@@ -20,7 +20,7 @@ MAX_SPREAD = 0.03
 def scale_from(frames: Iterable[Frame], ball_mm: float, height_mm: float | None) -> Scale:
     if height_mm is not None and height_mm < 2 * ball_mm:
         raise InputError(
-            "--height-mm is from the lens to the belt, in millimetres. It is too small."
+            "The height is from the lens to the belt, in millimetres. It is too small."
         )
     diameters_px: list[float] = []
     for frame in islice(frames, MAX_FRAMES):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from edge.pictures import pictures_in, read_bgr
 from edge.pipeline import Grader
 from edge.simulator.sprites import shrunk
 from edge.store.gallery import TaughtPhotos, plain_name
-from edge.store.records import state_folder
 from edge.types import Floats, Picture
 from edge.vision.detection import areas
 from edge.vision.views import cut_view, whole_view
@@ -28,16 +27,20 @@ STORED_SIDE_PX = 1024
 ADVISED_PHOTOS = 5
 
 
-def teach(grader: Grader, name: str, paths: Sequence[Path]) -> tuple[str, int]:
+def photos_at(paths: Sequence[Path]) -> Iterator[Picture]:
+    files = (file for path in paths for file in (pictures_in(path) if path.is_dir() else [path]))
+    return map(read_bgr, files)
+
+
+def teach(grader: Grader, name: str, photos_bgr: Iterable[Picture]) -> tuple[str, int]:
     """Returns the variety's name and its count of photos. One bad photo, and none is added."""
-    taught = TaughtPhotos(state_folder(grader.config.state))
+    taught = TaughtPhotos(grader.state)
     if not grader.judge.varieties.references:
         raise BundleError(f"{grader.bundle.folder} has no gallery. Run edge-train calibrate first.")
     name = plain_name(name, [*taught.varieties(), *grader.bundle.manifest.varieties])
-    files = [file for path in paths for file in (pictures_in(path) if path.is_dir() else [path])]
-    if not files:
+    if not (photos := [shrunk(photo, STORED_SIDE_PX) for photo in photos_bgr]):
         raise InputError(f"Give about {ADVISED_PHOTOS} photos of {name}, or a folder of them.")
-    taught.add(name, [shrunk(read_bgr(file), STORED_SIDE_PX) for file in files])
+    taught.add(name, photos)
     count = len(_learn(grader, taught)[name])
     if count < ADVISED_PHOTOS:
         log.warning("%d photos are advised, of different fruit and sides.", ADVISED_PHOTOS)
@@ -81,7 +84,7 @@ def _learn(grader: Grader, taught: TaughtPhotos) -> dict[str, Floats]:
 @contextmanager
 def as_taught(grader: Grader) -> Iterator[Grader]:
     """The grader, knowing what has been taught, and what is taught while it runs."""
-    taught, closed = TaughtPhotos(state_folder(grader.config.state)), threading.Event()
+    taught, closed = TaughtPhotos(grader.state), threading.Event()
 
     def follow(learnt: object) -> None:
         while not closed.wait(POLL_S):

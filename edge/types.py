@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from numpy.typing import NDArray
@@ -32,7 +34,10 @@ Doubt = Literal[
     "doubled",
     "motion_unsure",
     "late",
+    "camera_fault",
 ]
+# These say that the fruit was not looked at well or soon enough, and not that a model is unsure.
+NOT_LOOKED_AT = {"late", "motion_unsure", "partly_seen", "doubled", "no_colour", "camera_fault"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,49 @@ class Frame:
     time_s: float
     # Counts exposures, so that a gap shows how many frames were dropped.
     index: int
+    # When it reached this process, on the monotonic clock.
+    captured_s: float = field(default_factory=time.monotonic)
+
+
+@dataclass(frozen=True)
+class BeltPosition:
+    """How far the belt had run towards the sorter at one exposure, in lengths of the picture."""
+
+    time_s: float
+    captured_s: float
+    travel: float
+    speed: float  # a second
+    acceleration: float
+
+    def frame_time_s(self, monotonic_s: float) -> float:
+        return self.time_s + monotonic_s - self.captured_s
+
+    def travel_at(self, time_s: float) -> float:
+        """A belt that slows down is taken to stop, and not to turn back."""
+        elapsed_s = time_s - self.time_s
+        if self.speed * self.acceleration < 0:
+            elapsed_s = min(elapsed_s, -self.speed / self.acceleration)
+        return self.travel + elapsed_s * (self.speed + self.acceleration * elapsed_s / 2)
+
+    def reaches_s(self, travel: float) -> float:
+        """When, on the frames' clock. Infinite if it stops short."""
+        way = travel - self.travel
+        if way <= 0:
+            return self.time_s
+        squared = self.speed**2 + 2 * self.acceleration * way
+        if self.speed <= 0 or squared <= 0:
+            return math.inf
+        return self.time_s + 2 * way / (self.speed + math.sqrt(squared))
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a fruit lies on the belt, in lengths of the picture."""
+
+    lane: int
+    # The belt's travel when the fruit's middle was at the picture's.
+    travel: float
+    diameter: float
 
 
 @dataclass(frozen=True)

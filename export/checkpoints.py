@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
-from edge.config import Section
+from edge.documents import Section
 from edge.errors import BundleError, InputError
 from edge.files import write_whole
 from edge.types import TraitKind

@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 
-from edge.config import read_yaml
+from edge.documents import read_yaml
 from edge.errors import BundleError
 from edge.files import sha256
 from edge.manifest import Calibration, Gallery, Manifest, Model, Trait

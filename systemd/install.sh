@@ -5,11 +5,12 @@ umask 022
 
 usage() {
     cat <<'END'
-Usage: sudo systemd/install.sh [--source SOURCE] [--no-llm] [--dry-run]
+Usage: sudo systemd/install.sh [--source SOURCE] [--no-llm] [--kiosk] [--dry-run]
        sudo systemd/install.sh --uninstall [--dry-run]
 
   --source SOURCE  The camera, as for edge-grade run: csi:0, 0, an RTSP URL... Needed the first time.
   --no-llm         Do not build llama.cpp, the longest step.
+  --kiosk          Show the console on this board's screen from the next boot, in place of the desktop.
   --dry-run        Print the steps and change nothing.
   --uninstall      Remove the program and the unit. Settings, key, bundle and records stay.
   --root DIR       For tests: take DIR as /, for the system's programs as well as for files.
@@ -19,13 +20,14 @@ END
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "Error: $*"; exit 1; }
 
-source='' root='' with_llm=true dry_run=false uninstalling=false
+source='' root='' with_llm=true with_kiosk=false dry_run=false uninstalling=false
 while (($#)); do
     case $1 in
     --source=* | --root=*) set -- "${1%%=*}" "${1#*=}" "${@:2}"; continue ;;
     --source) [[ ${2-} ]] || fail "--source needs a value, such as csi:0."; source=$2; shift ;;
     --root) [[ -d ${2-} ]] || fail "--root needs a folder."; root=$(realpath -- "$2"); shift ;;
     --no-llm) with_llm=false ;;
+    --kiosk) with_kiosk=true ;;
     --dry-run) dry_run=true ;;
     --uninstall) uninstalling=true ;;
     -h | --help) usage; exit ;;
@@ -40,6 +42,7 @@ venv=$root/opt/edge-grade
 config=$root/etc/edge-grade/config.yaml
 state=$root/var/lib/edge-grade
 unit=$root/etc/systemd/system/edge-grade.service
+kiosk=$root/etc/systemd/system/edge-grade-kiosk.service
 sysusers=$root/etc/sysusers.d/edge-grade.conf
 tmpfiles=$root/etc/tmpfiles.d/edge-grade.conf
 links=("$root"/usr/local/bin/edge-{grade,export})
@@ -140,6 +143,15 @@ install_settings() {
     run install -D -m 644 "$checkout/systemd/edge-grade.service" "$unit"
 }
 
+install_kiosk() {
+    run env DEBIAN_FRONTEND=noninteractive "$apt_get" install --yes --no-install-recommends \
+        xinit xserver-xorg xserver-xorg-legacy x11-xserver-utils chromium-browser
+    run install -m 755 "$checkout/systemd/kiosk.sh" "$venv/bin/edge-grade-kiosk"
+    run install -D -m 644 "$checkout/systemd/edge-grade-kiosk.service" "$kiosk"
+    run "$systemctl" set-default multi-user.target
+    run "$systemctl" enable edge-grade-kiosk
+}
+
 install_engines() {
     if [[ -e $state/bundle/manifest.json ]]; then
         as_service "$venv/bin/edge-export" --target jetson --refresh --config "$config"
@@ -165,6 +177,7 @@ install_line() {
     fi
     keep_jetpack_opencv
     install_settings
+    ! $with_kiosk || install_kiosk
     install_engines
     as_service "$venv/bin/edge-grade" check --config "$config" ||
         say "Warning: put the faults above right."
@@ -177,7 +190,11 @@ install_line() {
 
 uninstall_line() {
     [[ ! -e $unit ]] || run "$systemctl" disable --now edge-grade
-    run rm -rf "$venv" "$unit" "$sysusers" "$tmpfiles" "${links[@]}"
+    if [[ -e $kiosk ]]; then
+        run "$systemctl" disable --now edge-grade-kiosk
+        run "$systemctl" set-default graphical.target
+    fi
+    run rm -rf "$venv" "$unit" "$kiosk" "$sysusers" "$tmpfiles" "${links[@]}"
     run "$systemctl" daemon-reload
     say "Kept: ${config%/*}, $state, and the user edge-grade, who owns the records."
 }

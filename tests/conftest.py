@@ -1,7 +1,10 @@
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,25 @@ from edge.runtime.tensorrt_runner import first_gpu
 REPOSITORY = Path(__file__).parents[1]
 PHOTOS = REPOSITORY.parent / "shared" / "data"
 # With the developer's own key, a test would send pictures to the real service.
-KEY_VARIABLES = ("DASHSCOPE_API_KEY", "CREDENTIALS_DIRECTORY")
+KEY_VARIABLES = ("DASHSCOPE_API_KEY", "CREDENTIALS_DIRECTORY", "EDGE_CONSOLE_TOKEN")
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def until(holds, within_s=60):
+    """Returns what `holds` gave. The time is patience, and no claim about speed."""
+    deadline_s = time.monotonic() + within_s
+    while not (result := holds()):
+        assert time.monotonic() < deadline_s, "it never came about"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 class Commands:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from edge.camera.sources import Source
+from edge.camera.source import Source
 from edge.errors import CameraError
 from edge.types import Frame
 
@@ -15,20 +15,27 @@ READ_AHEAD_FRAMES = 4
 # Two ride out one slow step without letting the picture grow old.
 LIVE_FRAMES = 2
 POLL_S = 0.1
+# A stream is probed for a while before its first picture.
+OPENING_TIMEOUTS = 3
 
 
 class Capture:
-    """A file waits for its reader. A live source drops its oldest frame, and counts it."""
+    """A file waits for its reader. A live source drops its oldest frame, and says so."""
 
-    def __init__(self, source: Source, timeout_s: float, stop: threading.Event) -> None:
-        self._source, self._timeout_s, self._stop = source, timeout_s, stop
+    def __init__(
+        self,
+        source: Source,
+        timeout_s: float,
+        stop: threading.Event,
+        dropped: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._source, self._timeout_s, self._stop, self._dropped = source, timeout_s, stop, dropped
         self._waiting: deque[Frame] = deque(
             maxlen=LIVE_FRAMES if source.live else READ_AHEAD_FRAMES
         )
         self._changed = threading.Condition()
         self._ended = self._closed = False
         self._fault: Exception | None = None
-        self.dropped = 0
         # A daemon, since a read from a stalled camera may never return.
         self._thread = threading.Thread(target=self._read, name="capture", daemon=True)
 
@@ -40,31 +47,35 @@ class Capture:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        self._thread.join(timeout=2)
+        self._thread.join(timeout=0.5)
+
+    @property
+    def is_reading(self) -> bool:
+        return self._thread.is_alive()
 
     def __iter__(self) -> Iterator[Frame]:
-        """Ends with the source or on `stop`. Raises the source's fault after its last frame."""
-        while frame := self._next():
-            yield frame
+        return filter(None, self.polled())
 
-    def _next(self) -> Frame | None:
-        deadline_s = time.monotonic() + self._timeout_s
-        with self._changed:
-            while not self._stop.is_set():
-                if self._waiting:
-                    self._changed.notify_all()
-                    return self._waiting.popleft()
-                if self._fault:
-                    raise self._fault
-                if self._ended:
-                    break
-                if self._source.live and time.monotonic() > deadline_s:
-                    raise CameraError(
-                        f"No picture from {self._source.name} for {self._timeout_s:g} s. "
-                        "Check its cable and power."
-                    )
-                self._changed.wait(POLL_S)
-        return None
+    def polled(self) -> Iterator[Frame | None]:
+        """None after each short wait. Ends with the source or on `stop`, or raises its fault."""
+        deadline_s = time.monotonic() + OPENING_TIMEOUTS * self._timeout_s
+        while not self._stop.is_set():
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._ended, POLL_S)
+                frame, ended = self._waiting.popleft() if self._waiting else None, self._ended
+                self._changed.notify_all()
+            if frame:
+                deadline_s = time.monotonic() + self._timeout_s
+            elif ended and self._fault:
+                raise self._fault
+            elif ended:
+                return
+            elif self._source.live and time.monotonic() > deadline_s:
+                raise CameraError(
+                    f"No picture from {self._source.name} for {self._timeout_s:g} s. "
+                    "Check its cable and power."
+                )
+            yield frame
 
     def _read(self) -> None:
         try:
@@ -75,12 +86,15 @@ class Capture:
                     )
                     if self._closed:
                         return
-                    self.dropped += self._full
+                    if self._full:
+                        self._dropped()
                     self._waiting.append(frame)
                     self._changed.notify_all()
         except Exception as fault:  # noqa: BLE001 - raised again on the reader's thread
             self._fault = fault
         finally:
+            # The camera is let go, so that it can be opened again.
+            getattr(self._source.frames, "close", lambda: None)()
             with self._changed:
                 self._ended = True
                 self._changed.notify_all()

@@ -37,6 +37,11 @@ class Judge:
     def first_models(self) -> list[str]:
         return [*self.varieties.first_models, self._manifest.grader.name]
 
+    def later_models(self, evidence: Sequence[Evidence]) -> list[str]:
+        """For a further view. A defect may show on any side, but a variety shows on all."""
+        settled = self.varieties.is_settled(evidence)
+        return [self._manifest.grader.name] if settled else self.first_models
+
     def wanted(self, evidence: Sequence[Evidence]) -> Sequence[str]:
         """The models that have yet to see this fruit. Traits wait for its variety."""
         if further := self.varieties.wanted(evidence):

@@ -15,6 +15,7 @@ from edge.types import Doubt, Evidence, Floats, Route
 
 # A taught variety has to lead only by this. It was taught because the classifiers get it wrong.
 TAUGHT_LEAD = 0.02
+SURELY_FRUIT = 0.9
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Identity:
 
 
 def have_spoken(models: Sequence[str], evidence: Sequence[Evidence]) -> bool:
-    return all(name in seen.outputs for name in models for seen in evidence)
+    """Of at least one view."""
+    return any(all(name in seen.outputs for name in models) for seen in evidence)
 
 
 class VarietyJudge:
@@ -61,6 +63,13 @@ class VarietyJudge:
             return self.gallery_models
         return []
 
+    def is_settled(self, evidence: Sequence[Evidence]) -> bool:
+        return not (
+            self.wanted(evidence)
+            or self.identify(evidence).doubt
+            or self.fruit_probability(evidence) < SURELY_FRUIT
+        )
+
     def identify(self, evidence: Sequence[Evidence]) -> Identity:
         classified, match = self.classified(evidence), self._match(evidence)
         if match is None:
@@ -93,8 +102,9 @@ class VarietyJudge:
         match = self._match(evidence) if self.references and self.references.taught else None
         if match and match.taught and match.similarity >= self._limits.gallery.floor:
             return 1
-        logits = [_stack(evidence, name, "fruit_logit") for name in self._heard(evidence)]
-        return float(sigmoid(np.mean(logits, axis=0)).mean())
+        heard = [[seen.outputs[n] for n in self._members if n in seen.outputs] for seen in evidence]
+        logits = [sum(one["fruit_logit"] for one in said) / len(said) for said in heard if said]
+        return float(sigmoid(np.array(logits)).mean())
 
     def probabilities(self, evidence: Sequence[Evidence]) -> Floats:
         """The fusion of those members that have been asked."""
@@ -108,7 +118,8 @@ class VarietyJudge:
         )
 
     def embeddings(self, evidence: Sequence[Evidence]) -> Floats:
-        return joined(_stack(evidence, name, "embedding") for name in self.gallery_models)
+        embedded = [seen for seen in evidence if have_spoken(self.gallery_models, [seen])]
+        return joined(_stack(embedded, name, "embedding") for name in self.gallery_models)
 
     def _heard(self, evidence: Sequence[Evidence]) -> list[str]:
         return [name for name in self._members if have_spoken([name], evidence)]
@@ -130,4 +141,4 @@ class VarietyJudge:
 
 
 def _stack(evidence: Sequence[Evidence], model: str, output: str) -> Floats:
-    return np.stack([seen.outputs[model][output] for seen in evidence])
+    return np.array([seen.outputs[model][output] for seen in evidence if model in seen.outputs])

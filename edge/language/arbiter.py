@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import json
 import logging
-import os
 import time
 from enum import Enum
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from edge.config import ArbiterConfig
@@ -16,6 +14,7 @@ from edge.files import sha256
 from edge.language.ledger import Ledger
 from edge.language.link import LONGEST_PAUSE_S, Link
 from edge.language.question import Case, Verdict, load_descriptions, request_for, verdict_in
+from edge.secrets import secret
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +39,7 @@ class NoVerdict(Enum):
 
 
 def api_key() -> str | None:
-    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
-    file = Path(credentials, "dashscope-api-key") if credentials else None
-    stored = file.read_text("utf-8-sig", "replace").strip() if file and file.exists() else ""
-    key = stored or os.environ.get("DASHSCOPE_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigError(
-            "The arbiter's key holds characters that no key has. Save it as one line."
-        )
-    return key or None
+    return secret("DASHSCOPE_API_KEY")
 
 
 def endpoint(config: ArbiterConfig) -> str | None:

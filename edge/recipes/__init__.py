@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from edge.config import Number, Section, Share, read_yaml
+from edge.documents import Labels, Number, Section, Share, read_yaml
 from edge.errors import ConfigError
 from edge.files import sha256
+from edge.types import RECHECK
 
 Name = Annotated[str, Field(min_length=1, max_length=40)]
-Labels = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
-]
 Millimetres = Annotated[Number, Field(ge=0, le=1000)]
 Shortfall = Literal["below_class", "decayed", "wrong_size"]
 
@@ -61,16 +59,31 @@ class Recipe(Section):
     def needs_size(self) -> bool:
         return any(rule.needs_size for rule in self.rules)
 
+    def outlets(self, grades: Sequence[str]) -> set[str]:
+        """All that it can send fruit to. A grade is an outlet unless a rule takes all of it."""
+        unsorted = set(grades)
+        for rule in self.rules:
+            if not (rule.variety or rule.ripeness or rule.damage or rule.needs_size):
+                unsorted -= set(rule.grade or grades)
+        return {RECHECK, *unsorted, *(rule.outlet for rule in self.rules)}
+
     @property
     def version(self) -> str:
         return sha256(self.model_dump_json().encode())[:8]
 
 
-def load_recipe(name_or_file: str) -> Recipe:
-    shipped = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
-    path = shipped.get(name_or_file, Path(name_or_file).expanduser())
+def named_recipes(state: Path) -> dict[str, Path]:
+    """Those that ship, and the site's own."""
+    folders = (Path(__file__).parent, state / "recipes")
+    files = (path for folder in folders for path in sorted(folder.glob("[!.]*")))
+    return {path.stem: path for path in files if path.suffix.lower() in (".yaml", ".yml")}
+
+
+def load_recipe(name_or_file: str, state: Path) -> Recipe:
+    named = named_recipes(state)
+    path = named.get(name_or_file, Path(name_or_file).expanduser())
     if not path.is_file():
         raise ConfigError(
-            f"There is no recipe '{name_or_file}'. Give a file, or {', '.join(shipped)}."
+            f"There is no recipe '{name_or_file}'. Give a file, or {', '.join(named)}."
         )
     return read_yaml(path, Recipe)

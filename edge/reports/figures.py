@@ -9,11 +9,10 @@ from edge.decision.recipe import refuse_unknown_labels, sort
 from edge.errors import InputError
 from edge.recipes import Recipe
 from edge.reports.tolerance import tolerances_used
-from edge.store.records import Records, Row
-from edge.types import RECHECK, Measured, Sorting
+from edge.store.records import EARLIEST_UTC, Records, Row, lot_as_json
+from edge.types import NOT_LOOKED_AT, RECHECK, Measured, Sorting
 
 TREND_STEPS = 20
-NOT_LOOKED_AT = {"late", "motion_unsure", "partly_seen", "doubled", "no_colour"}
 NOTICE = (
     "This report is no conformity certificate. One camera sees neither the underside nor the "
     "inside of a fruit, and measures no juice or sugar."
@@ -59,7 +58,7 @@ def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row
             measured,
         )
         sure = sorting.outlet != RECHECK
-        size = sorting.size or _band(diameter_mm)
+        size = sorting.size or size_band(diameter_mm)
         by_size[size][grade if sure else RECHECK] += count
         least_mm[size] = min(least_mm.get(size, 1e9), diameter_mm if size else 1e9)
         counts["outlets"][sorting.outlet] += count
@@ -74,9 +73,10 @@ def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row
             doubt[sorting.packed_class] += shortfall
     named = [grade for run in runs for grade in run["settings"].get("labels", {}).get("grade", ())]
     grades = [*dict.fromkeys(g for g in (*named, *counts["grades"]) if g != RECHECK), RECHECK]
+    trend = _trend(records, lot["id"])
     checks = records.rows("SELECT * FROM hand_checks WHERE lot = ?", lot["id"])
     return {
-        "lot": lot | {"recipe": lot["recipe"].name},
+        "lot": lot_as_json(lot),
         "recipe": {"name": recipe.name, "version": recipe.version, "standard": recipe.standard},
         "replayed": replay is not None,
         "fruit": counts["outlets"].total(),
@@ -91,7 +91,8 @@ def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row
             {"size": size, "grades": {grade: by_size[size][grade] for grade in grades}}
             for size in sorted(by_size, key=least_mm.__getitem__)
         ],
-        "trend": _trend(records, lot["id"]),
+        "trend": trend,
+        "doubtful_times": sum(step.pop("doubtful_times") for step in trend),
         # A hand check is of what was really packed.
         "tolerances": tolerances_used(recipe, counts["classes"], doubt, [] if replay else checks),
         "arbiter": _arbiter(records, lot["id"]),
@@ -100,7 +101,7 @@ def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row
     }
 
 
-def _band(diameter_mm: float | None) -> str | None:
+def size_band(diameter_mm: float | None) -> str | None:
     """For fruit that has no size code."""
     return (
         None
@@ -113,12 +114,16 @@ def _trend(records: Records, lot: int) -> list[Row]:
     """In steps of the fruit's order, which no jump of the clock can upset."""
     ((first, last),) = records.tuples("SELECT min(id), max(id) FROM fruit WHERE lot = ?", lot)
     query = """SELECT (id - ?2) * ?3 / (?4 - ?2 + 1) AS step, iif(outlet = ?5, outlet, counted_as),
-        count(*), min(decided_utc) FROM fruit WHERE lot = ?1 GROUP BY 1, 2 ORDER BY 1, 4"""
+        count(*), min(decided_utc), sum(decided_utc < ?6)
+        FROM fruit WHERE lot = ?1 GROUP BY 1, 2 ORDER BY 1, 4"""
     steps: dict[int, Row] = {}
     # Under ten fruit a step, a trend is only noise.
     wanted = min(TREND_STEPS, max(1, ((last or 0) - (first or 0)) // 10))
-    for step, grade, count, from_utc in records.tuples(query, lot, first, wanted, last, RECHECK):
-        steps.setdefault(step, {"from_utc": from_utc, "grades": {}})["grades"][grade] = count
+    groups = records.tuples(query, lot, first, wanted, last, RECHECK, EARLIEST_UTC)
+    for number, grade, count, from_utc, doubtful in groups:
+        step = steps.setdefault(number, {"from_utc": from_utc, "grades": {}, "doubtful_times": 0})
+        step["grades"][grade] = count
+        step["doubtful_times"] += doubtful
     return list(steps.values())
 
 

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import base64
 import csv
+import io
 import json
+from collections.abc import Iterator
 from functools import cache
-from typing import TextIO
+from itertools import islice
 
-import cv2
 import jinja2
 import numpy as np
 
 from edge.overlay import with_heat
+from edge.pictures import as_jpeg
 from edge.recipes import Recipe
 from edge.reports.figures import MEASURED, replayed, runs_of
 from edge.reports.statements import percent
+from edge.store.pictures import latest_pictured, picture_of
 from edge.store.records import Records, Row
 from edge.types import RECHECK
 
 SHOWN_REJECTS = 12
+ROWS_A_PART = 1000
 # A spreadsheet takes a cell that starts so for a formula.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 LABELS = ("variety", "grade", "counted_as", "ripeness", "damage")
 NUMBERS = (
-    *("id", "run", "decided_utc", "time_s", "box", "score", "confidence", "gap", "route"),
+    *("id", "run", "lane", "decided_utc", "time_s", "box", "score", "confidence", "gap", "route"),
     *("grade_confidence", "ripeness_confidence", "damage_confidence", "attention"),
     *("attention_peak", "views"),
 )
@@ -43,13 +47,12 @@ def as_html(records: Records, report: Row) -> str:
 
 
 def _rejects(records: Records, lot: int) -> list[Row]:
-    query = """SELECT * FROM pictures JOIN fruit ON fruit.id = pictures.fruit WHERE pictures.lot = ?
-        ORDER BY pictures.fruit DESC LIMIT ?"""
-    rejects = records.rows(query, lot, SHOWN_REJECTS)
-    for reject in rejects:
-        crop = np.asarray(cv2.imdecode(np.frombuffer(reject["jpeg"], np.uint8), cv2.IMREAD_COLOR))
-        pair = np.hstack([crop, with_heat(crop, np.array(json.loads(reject["heat"]), np.float32))])
-        reject["picture"] = base64.b64encode(cv2.imencode(".jpg", pair)[1].tobytes()).decode()
+    with records.snapshot():
+        rejects = latest_pictured(records, lot, ("reject",), SHOWN_REJECTS)
+        for reject in rejects:
+            crop, heat = picture_of(records, reject["id"])
+            pair = np.hstack([crop, with_heat(crop, heat)])
+            reject["picture"] = base64.b64encode(as_jpeg(pair)).decode()
     return rejects
 
 
@@ -61,7 +64,7 @@ def _as_text(cell: object) -> object:
     )
 
 
-def write_csv(records: Records, lot: Row, replay: Recipe | None, out: TextIO) -> None:
+def csv_parts(records: Records, lot: Row, replay: Recipe | None) -> Iterator[str]:
     runs_of(records, lot, replay)
     of_lot = (lot["id"], *(_as_text(lot[name]) for name in LOT_DETAILS), int(lot["simulated"]))
 
@@ -77,12 +80,16 @@ def write_csv(records: Records, lot: Row, replay: Recipe | None, out: TextIO) ->
         )
         return (*map(_as_text, cells), *of_lot)
 
+    out = io.StringIO()
     writer, split = csv.writer(out, lineterminator="\n"), len(NUMBERS)
     sorting_names = ("diameter_mm", "size", "class", "outlet", "doubts")
     writer.writerow(
         (*NUMBERS, *LABELS, *sorting_names, "lot", "lot_name", *LOT_DETAILS[1:], "simulated")
     )
     query = f"SELECT {', '.join(NUMBERS)}, {MEASURED} FROM fruit WHERE lot = ? ORDER BY id"
-    writer.writerows(
-        row[:split] + sorted_as(row[split:]) for row in records.tuples(query, lot["id"])
-    )
+    rows = (row[:split] + sorted_as(row[split:]) for row in records.tuples(query, lot["id"]))
+    while part := out.getvalue():
+        yield part
+        out.seek(0)
+        out.truncate()
+        writer.writerows(islice(rows, ROWS_A_PART))

@@ -2,33 +2,59 @@
 
 from __future__ import annotations
 
+import platform
+import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from edge.config import Config
 from edge.errors import BundleError, EngineError
 from edge.jetson import is_jetson
 from edge.manifest import Model
 from edge.runtime.bundle import Bundle
-from edge.runtime.onnx_runner import OnnxRunner
-from edge.runtime.runner import InputShapes, Runner
+from edge.runtime.openvino_runner import OpenVinoRunner
+from edge.runtime.runner import CALLERS, InputShapes, Runner
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner
+
+# Where setup.py installs it.
+HAS_OPENVINO = platform.machine() in ("x86_64", "AMD64") and sys.platform != "darwin"
 
 
 def cpu_runner(model: Model, graph: bytes, threads: int = 0) -> Runner:
+    """The reference that conversions are compared with."""
+    from edge.runtime.onnx_runner import OnnxRunner
+
     return OnnxRunner(model.name, InputShapes.of(model.side_px), graph, threads)
 
 
+def _uses_openvino(bundle: Bundle, config: Config) -> bool:
+    """An INT8 graph has passed the parity gate on ONNX Runtime, and stays there."""
+    return HAS_OPENVINO and config.cpu == "auto" and bundle.manifest.precision != "int8"
+
+
 @contextmanager
-def open_runners(bundle: Bundle, threads: int = 0) -> Iterator[dict[str, Runner]]:
+def open_runners(bundle: Bundle, config: Config) -> Iterator[dict[str, Runner]]:
     """A runner for each model, by name."""
     manifest, models = bundle.manifest, bundle.manifest.models
-    files = {model.name: model.engine.file if model.engine else model.onnx for model in models}
+
+    def stored(model: Model) -> bytes:
+        return bundle.read(model.engine.file if model.engine else model.onnx)
+
+    def on_cpu(model: Model) -> Runner:
+        if not _uses_openvino(bundle, config):
+            return cpu_runner(model, stored(model), config.threads)
+        shapes = InputShapes.of(model.side_px)
+        return OpenVinoRunner(model.name, shapes, stored(model), config.threads)
+
     if manifest.engines is None:
         if manifest.target == "jetson" and is_jetson():
             raise BundleError(f"{bundle.folder} has no engines yet. {bundle.rebuild_advice}")
-        yield {m.name: cpu_runner(m, bundle.read(files[m.name]), threads) for m in models}
+        with ThreadPoolExecutor(CALLERS) as loaders:
+            runners = {runner.name: runner for runner in loaders.map(on_cpu, models)}
+        yield runners
         return
-    plans = {name: bundle.read(file) for name, file in files.items()}
+    plans = {model.name: stored(model) for model in models}
     try:
         with Gpu(manifest.engines) as gpu:
             yield {m.name: TensorRtRunner(m, plans.pop(m.name), gpu) for m in models}
@@ -36,9 +62,11 @@ def open_runners(bundle: Bundle, threads: int = 0) -> Iterator[dict[str, Runner]
         raise BundleError(f"{error} {bundle.rebuild_advice}") from None
 
 
-def backend_name(bundle: Bundle) -> str:
+def backend_name(bundle: Bundle, config: Config) -> str:
     engines = [model.engine for model in bundle.manifest.models if model.engine]
     precisions = " and ".join(sorted({engine.precision.upper() for engine in engines}))
     if bundle.manifest.engines:
         return f"TensorRT {precisions}"
+    if _uses_openvino(bundle, config):
+        return "OpenVINO on the CPU"
     return "ONNX Runtime on the CPU" + (f", in {precisions}" if engines else "")

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from edge.config import describe_faults
+from edge.documents import describe_faults
 from edge.errors import BundleError, NewerFormatError
 from edge.files import sha256
 from edge.manifest import FORMAT, File, Manifest

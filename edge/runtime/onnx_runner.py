@@ -1,12 +1,10 @@
-"""The CPU back end."""
+"""The back end for any CPU, and the reference for the others: plain FP32."""
 
 from __future__ import annotations
 
-import os
-
 import onnxruntime
 
-from edge.runtime.runner import INPUT, InputShapes, Runner
+from edge.runtime.runner import INPUT, InputShapes, Runner, usual_threads
 from edge.types import Floats, Picture
 
 
@@ -15,7 +13,7 @@ class OnnxRunner(Runner):
         super().__init__(name, shapes)
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or min(4, os.cpu_count() or 1)
+        options.intra_op_num_threads = threads or usual_threads()
         # Idle threads that spin would take the cores from the other models and from decoding.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 3

@@ -1,7 +1,8 @@
-"""The contract that both back ends keep."""
+"""The contract that every back end keeps."""
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -12,9 +13,16 @@ from edge.errors import BundleError
 from edge.types import Floats, Picture
 
 INPUT = "pictures_bgr"
+# How many threads keep a bundle's models busy at once.
+CALLERS = 2
 MAX_BATCH = 16
 # An engine reserves memory for its largest batch: too much, at 16 of EfficientNet-B7's pictures.
 MAX_BATCH_PIXELS = MAX_BATCH * 224**2
+
+
+def usual_threads() -> int:
+    """For each caller. Two models side by side get more from the cores than one on all of them."""
+    return max(1, min(4, (os.cpu_count() or 1) // CALLERS))
 
 
 @dataclass(frozen=True)

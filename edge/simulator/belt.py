@@ -82,15 +82,13 @@ class SimulatedBelt:
 
     def frames(self) -> Iterator[Frame]:
         skins: dict[int, Picture] = {}
-        starts = np.array([fruit.start_px for fruit in self.fruit])
+        # Fruit is laid from the front, so these rise.
+        behind_px = np.array([-fruit.start_px for fruit in self.fruit])
         for index, travel_px in enumerate(self._travel_px):
             offset = round(-travel_px) % self._length_px
             scene = self._surface[:, offset : offset + self._length_px].copy()
-            near = (
-                np.abs(starts + travel_px - self._length_px / 2)
-                < self._length_px / 2 + self._diameter_px
-            )
-            in_view = [self.fruit[number] for number in np.flatnonzero(near)]
+            reach_px = (-self._length_px - self._diameter_px, self._diameter_px)
+            in_view = self.fruit[slice(*np.searchsorted(behind_px, np.add(reach_px, travel_px)))]
             skins = {
                 f.number: skins[f.number] if f.number in skins else self._skin(f) for f in in_view
             }
@@ -135,6 +133,17 @@ class SimulatedBelt:
             "fruits": fruits,
         }
 
+    def arrival(self, fruit: SimulatedFruit, past_middle: float) -> tuple[float, float]:
+        """When it first gets so many picture lengths past the middle, and at what share of the
+        top speed. Infinite if the film ends first."""
+        needed_px = (0.5 + past_middle) * self._length_px - fruit.start_px
+        frame = int(np.searchsorted(np.maximum.accumulate(self._travel_px), needed_px))
+        if not 0 < frame < len(self):
+            return np.inf, 0
+        step_px = self._travel_px[frame] - self._travel_px[frame - 1]
+        time_s = (frame - (self._travel_px[frame] - needed_px) / step_px) / self.fps
+        return time_s, step_px / (self._config.step_diameters * self._diameter_px)
+
     def _lay_fruit(self, rng: np.random.Generator) -> list[SimulatedFruit]:
         config, diameter_px = self._config, self._diameter_px
         # Never closer than the largest fruit is long, so that fruit do not overlap.
@@ -171,7 +180,9 @@ class SimulatedBelt:
         needed_px = full_step_px * EMPTY_BELT_S * self.fps
         if self.fruit:
             needed_px = (
-                self._length_px + 2 * self._diameter_px - min(f.start_px for f in self.fruit)
+                self._length_px * (1 + self._config.run_on)
+                + 2 * self._diameter_px
+                - min(f.start_px for f in self.fruit)
             )
         first_stop_s = min(STOP_EVERY_S, needed_px / full_step_px / self.fps) / 2
         times_s, speeds = zip(*STOP_AND_REVERSAL, strict=True)

@@ -11,12 +11,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from edge.errors import InputError
 from edge.files import packed, sha256, unpacked, write_whole
-from edge.pictures import pictures_in, read_bgr
+from edge.pictures import as_jpeg, pictures_in, read_bgr
 from edge.types import Floats, Picture
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,7 @@ class TaughtPhotos:
 
     def add(self, variety: str, photos_bgr: Sequence[Picture]) -> None:
         for photo in photos_bgr:
-            jpeg = cv2.imencode(".jpg", photo)[1].tobytes()
+            jpeg = as_jpeg(photo)
             write_whole(self.folder / variety / f"{sha256(jpeg)[:16]}.jpg", jpeg)
 
     def forget(self, variety: str) -> None:

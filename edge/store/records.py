@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
@@ -19,7 +20,10 @@ from edge.store.schema import FORMAT, MIGRATIONS
 from edge.types import Decision
 
 DATABASE_FILE = "records.sqlite"
-PICTURES_A_LOT = 100
+MIN_FREE_BYTES = 200_000_000
+# No record can be from before this program was. A board without a clock battery starts in 1970.
+EARLIEST_UTC = "2026"
+JSON_FIELDS = ("box", "attention_peak", "doubts")
 
 Row = dict[str, Any]
 
@@ -32,9 +36,13 @@ def utc_now() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds")
 
 
-def fruit_row(decision: Decision, lot: int, run: int, time_s: float) -> Row:
-    origin = {"lot": lot, "run": run, "decided_utc": utc_now(), "time_s": round(time_s, 3)}
-    return origin | decision.as_json()
+def fruit_row(decision: Decision, lot: int, run: int, lane: int, time_s: float) -> Row:
+    origin = {"lot": lot, "run": run, "lane": lane, "decided_utc": utc_now()}
+    return origin | {"time_s": round(time_s, 3)} | decision.as_json()
+
+
+def as_announced(stored: Row) -> Row:
+    return stored | {name: json.loads(stored[name]) for name in JSON_FIELDS}
 
 
 class Records:
@@ -53,7 +61,7 @@ class Records:
             # Without FULL, a power cut can take back what was already announced.
             self._db.execute("PRAGMA synchronous = FULL")
             if self._format() < FORMAT:
-                with self._writing():
+                with self.writing():
                     # Read again under the lock: another process may have been here first.
                     for statement in "".join(MIGRATIONS[self._format() :]).split(";"):
                         self._db.execute(statement)
@@ -86,9 +94,11 @@ class Records:
             self._db.execute("BEGIN")
             yield
 
-    def lots(self) -> list[Row]:
-        query = "SELECT *, (SELECT count(*) FROM fruit WHERE lot = lots.id) AS fruit FROM lots"
-        return [_as_lot(row) for row in self.rows(query)]
+    def lots(self, latest: int = -1, *, from_lot: int = 0) -> list[Row]:
+        query = """SELECT *, (SELECT count(*) FROM fruit WHERE lot = chosen.id) AS fruit
+            FROM (SELECT * FROM lots WHERE id >= ? ORDER BY id DESC LIMIT ?) AS chosen
+            ORDER BY id"""
+        return [_as_lot(row) for row in self.rows(query, from_lot, latest)]
 
     def lot(self, lot: int | None) -> Row:
         """Without a number, the latest that holds fruit or, failing that, the latest."""
@@ -118,18 +128,18 @@ class Records:
 
         if lot := suitable():
             return lot
-        with self._writing():
+        with self.writing():
             return suitable() or self.lot(self._change_lot(usual, {"automatic": True}, simulated))
 
     def open_lot(
         self, recipe: Recipe, details: Mapping[str, str | None], *, simulated: bool
     ) -> int:
         """Closes the open one in the same step, so that no fruit falls between them."""
-        with self._writing():
+        with self.writing():
             return self._change_lot(recipe, {**details, "automatic": False}, simulated)
 
     def close_lot(self, *, simulated: bool) -> int | None:
-        with self._writing():
+        with self.writing():
             return self._close_lot(simulated)
 
     def start_run(self, source: str, bundle: str, settings: dict[str, Any]) -> int:
@@ -137,42 +147,39 @@ class Records:
         return self.add("runs", row)
 
     def add(self, table: str, row: Row) -> int:
-        with self._writing():
+        with self.writing():
             return self._insert(table, row)
 
-    def add_fruit(self, fruit: Sequence[tuple[Row, Decision | None]]) -> list[int]:
-        """The rows' ids. They are on disk when this returns. A decision asks for its picture."""
-        ids = []
-        with self._writing():
-            for row, pictured in fruit:
-                ids.append(self._insert("fruit", row))
-                if pictured:
-                    self._add_picture(ids[-1], row["lot"], pictured)
-        return ids
+    def change(self, statement: str, *values: object) -> int:
+        """Returns how many rows it changed."""
+        with self.writing():
+            return self._db.execute(statement, values).rowcount
+
+    def delete_lot(self, lot: int) -> int:
+        """Returns its count of fruit. In steps, so that a running belt's records do not wait."""
+        if not self.lot(lot)["closed_utc"]:
+            raise InputError(f"Lot {lot} is open. Close it first.")
+        some, deleted = "SELECT id FROM fruit WHERE lot = ?1 ORDER BY id LIMIT 5000", 0
+        cases = f"SELECT arbiter_case FROM fruit WHERE id IN ({some})"
+        while True:
+            with self.writing():
+                self.change(f"DELETE FROM verdicts WHERE arbiter_case IN ({cases})", lot)
+                for table in ("pictures", "corrections"):
+                    self.change(f"DELETE FROM {table} WHERE fruit IN ({some})", lot)
+                if not (count := self.change(f"DELETE FROM fruit WHERE id IN ({some})", lot)):
+                    self.change("DELETE FROM hand_checks WHERE lot = ?", lot)
+                    self.change("DELETE FROM lots WHERE id = ?", lot)
+                    return deleted
+            deleted += count
+            time.sleep(0.01)
 
     def add_verdict(self, verdict: Row) -> None:
         """A case is asked again if the service stopped just after its answer. The first stands."""
-        with self._writing():
+        with self.writing():
             self._insert("verdicts", verdict, "OR IGNORE")
 
     def add_dropped_frames(self, lot: int, count: int) -> None:
-        with self._writing():
-            self._db.execute(
-                "UPDATE lots SET dropped_frames = dropped_frames + ? WHERE id = ?", (count, lot)
-            )
-
-    def _add_picture(self, fruit: int, lot: int, decision: Decision) -> None:
-        # Late, so that edge-grade check can name a broken OpenCV.
-        import cv2
-
-        jpeg = cv2.imencode(".jpg", decision.view.crop_bgr, (cv2.IMWRITE_JPEG_QUALITY, 85))[1]
-        heat = decision.heat.astype(float).round(2).tolist()
-        self._insert("pictures", {"fruit": fruit, "lot": lot, "jpeg": jpeg.tobytes(), "heat": heat})
-        self._db.execute(
-            """DELETE FROM pictures WHERE fruit IN (
-                SELECT fruit FROM pictures WHERE lot = ? ORDER BY fruit DESC LIMIT -1 OFFSET ?)""",
-            (lot, PICTURES_A_LOT),
-        )
+        self.change("UPDATE lots SET dropped_frames = dropped_frames + ? WHERE id = ?", count, lot)
 
     def _change_lot(self, recipe: Recipe, details: Row, simulated: bool) -> int:
         self._close_lot(simulated)
@@ -195,7 +202,11 @@ class Records:
         return self._db.execute(statement, values).lastrowid or 0
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
+        """All of its changes or none. They are on disk when the outermost one ends."""
+        if self._db.in_transaction:
+            yield
+            return
         with self._faults(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
@@ -205,10 +216,16 @@ class Records:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(
+            fault = StoreError(
                 f"Cannot use the records at {self.path}: {error}. Check the disk's space and "
-                "the folder's permissions, or choose another with --state."
-            ) from None
+                "the folder's permissions."
+            )
+            fault.disk_is_full = "disk is full" in str(error)
+            raise fault from None
+
+
+def lot_as_json(lot: Row) -> Row:
+    return lot | {"recipe": lot["recipe"].name}
 
 
 def _as_lot(row: Row) -> Row:

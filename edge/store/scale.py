@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from edge.config import Section, read_yaml
+from edge.documents import Section, read_yaml
 from edge.files import write_whole
 from edge.types import Origin
 

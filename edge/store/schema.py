@@ -90,5 +90,20 @@ CREATE TABLE hand_checks (
     wrong_size INTEGER
 );
 """,
+    """
+ALTER TABLE fruit ADD lane INTEGER;
+ALTER TABLE pictures ADD kind TEXT NOT NULL DEFAULT 'reject';
+ALTER TABLE pictures ADD bytes INTEGER NOT NULL DEFAULT 0;
+UPDATE pictures SET bytes = length(jpeg) + length(heat);
+UPDATE pictures SET kind = 'corrected' WHERE fruit IN (SELECT fruit FROM corrections);
+DROP INDEX pictures_by_lot;
+CREATE INDEX pictures_by_kind ON pictures (lot, kind, fruit, bytes);
+CREATE INDEX corrections_by_fruit ON corrections (fruit);
+CREATE TABLE published (
+    station TEXT PRIMARY KEY,
+    fruit INTEGER NOT NULL,
+    lot INTEGER NOT NULL
+);
+""",
 )
 FORMAT = len(MIGRATIONS)

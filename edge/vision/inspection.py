@@ -25,8 +25,12 @@ class Inspector:
         self._mirrored = {member.name for member in manifest.members if mirrors}
 
     def inspect(self, views: Sequence[View], models: Collection[str]) -> list[Evidence]:
-        unseen = [Evidence(view, _has_colour(view.crop_bgr), {}) for view in views]
-        return self.extend(unseen, [models] * len(views))
+        return self.inspect_each(views, [models] * len(views))
+
+    def inspect_each(
+        self, views: Sequence[View], wanted: Sequence[Collection[str]]
+    ) -> list[Evidence]:
+        return self.extend([Evidence(v, _has_colour(v.crop_bgr), {}) for v in views], wanted)
 
     def extend(
         self, evidence: Sequence[Evidence], wanted: Sequence[Collection[str]]

@@ -24,6 +24,7 @@ FRAMES_TO_BELIEVE = 3
 AMBIGUOUS = "The belt's motion is ambiguous: look-alike fruit lie under two steps apart."
 LOST = "Fruit cannot be followed from frame to frame."
 OVERSPEED = "The belt is faster than belt.max_step_diameters."
+OVERLOAD = "So many frames are dropped that fruit moves too far between the others."
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class BeltMotion:
         self._velocity = np.zeros(2)  # pixels a frame
         self._travel = np.zeros(2)
         self._clear_frames = self._lost_frames = self._fast_frames = 0
-        self._ambiguous = False
+        self._ambiguous = self._dropping = False
 
     @property
     def alarm(self) -> str | None:
@@ -109,7 +110,9 @@ class BeltMotion:
             return AMBIGUOUS
         if self._lost_frames >= FRAMES_TO_BELIEVE:
             return LOST
-        return OVERSPEED if self._fast_frames >= FRAMES_TO_BELIEVE else None
+        if self._fast_frames >= FRAMES_TO_BELIEVE:
+            return OVERLOAD if self._dropping else OVERSPEED
+        return None
 
     @property
     def forward_xy(self) -> Floats:
@@ -117,24 +120,33 @@ class BeltMotion:
         return self._travel if self._configured_xy is None else np.array(self._configured_xy)
 
     @property
-    def _locked(self) -> bool:
+    def locked(self) -> bool:
         return self._clear_frames >= FRAMES_TO_BELIEVE
 
     def forget_speed(self) -> None:
         self._velocity, self._clear_frames = np.zeros(2), 0
 
+    def foretell(self, shift_xy: Floats, frames: int) -> None:
+        self._velocity = shift_xy / frames
+
     def expected(self, frames: int) -> Floats:
         return self._velocity * frames
 
-    def measure(self, old: Marks, new: Marks, frames: int, size_wh: Floats) -> Floats | None:
-        """The belt's movement in pixels over so many frames, if the fruit shows it."""
+    def measure(
+        self, old: Marks, new: Marks, frames: int, skipped: int, size_wh: Floats
+    ) -> Floats | None:
+        """The belt's movement in pixels over so many frames, if the fruit shows it.
+
+        Frames that were skipped on purpose, and not dropped, add up to less than one rated step.
+        """
         expected = self.expected(frames)
         if not len(old) and not len(new):
             self._ambiguous, self._lost_frames, self._fast_frames = False, 0, 0
         if not len(old) or not len(new):
             return None
         diameter_px = float(np.median(np.concatenate([old.diameters_px, new.diameters_px])))
-        step = _Step(expected, diameter_px, self._rated_step * diameter_px * frames, size_wh)
+        rated_px, steps = self._rated_step * diameter_px, max(1, frames - skipped)
+        step = _Step(expected, diameter_px, rated_px * steps, size_wh)
         shifts, explained, to_explain = _candidates(old, new, step)
         fits = explained / (to_explain + 0.3 + self._surprise(shifts, step))
         if fits.max(initial=0) < MIN_FIT:
@@ -151,7 +163,7 @@ class BeltMotion:
         self._velocity = (expected + (shift - expected) * (0.3 if steady else 1)) / frames
         self._lost_frames = 0
         self._travel = np.clip(self._travel + shift, -4 * size_wh, 4 * size_wh)
-        too_fast = _lengths(shift) > OVERSPEED_OVER_RATED * step.rated_px
+        too_fast, self._dropping = _lengths(shift) > OVERSPEED_OVER_RATED * rated_px, steps > 1
         self._fast_frames = self._fast_frames + 1 if too_fast else 0
         return shift
 
@@ -161,7 +173,7 @@ class BeltMotion:
         Otherwise one missed box would let a fruit jump to its neighbour.
         """
         surprise = np.square(np.maximum(_lengths(shifts) - 1.1 * step.rated_px, 0))
-        if self._locked:
+        if self.locked:
             surprise += np.square(_lengths(shifts - step.expected_xy))
         if _lengths(self._travel) > 3 * step.diameter_px:
             sideways = self._travel[::-1] * (1, -1) / _lengths(self._travel)
@@ -174,16 +186,16 @@ class BeltMotion:
         def near(shift: Floats) -> Mask:
             return _lengths(tied - shift) < SAME_SHIFT * step.diameter_px
 
-        if self._locked and near(step.expected_xy).any():
+        if self.locked and near(step.expected_xy).any():
             return np.asarray(tied[near(step.expected_xy)][0])
-        if not self._locked and self._configured_xy is not None:
+        if not self.locked and self._configured_xy is not None:
             not_backward = tied @ self._configured_xy > -0.1 * step.diameter_px
             tied = tied[not_backward] if not_backward.any() else tied
         lengths = _lengths(tied)
         chosen = near(tied[lengths.argmin()])
         if (lengths[~chosen] > max(step.rated_px, lengths.min()) * 1.04).all():
             self._clear_frames += 1
-            self._ambiguous &= not self._locked
+            self._ambiguous &= not self.locked
         else:
             self._clear_frames, self._ambiguous = 0, True
             # Holding to the last guess at least keeps the count near the truth.

@@ -75,12 +75,21 @@ class BeltTracker:
         self._last: Frame | None = None
         self._size_wh = np.ones(2)
 
-    def update(self, frame: Frame, found: Detections) -> list[Track]:
+    def resume(self) -> None:
+        self._last = None
+        self.motion.foretell(np.zeros(2), 1)
+
+    def update(
+        self, frame: Frame, found: Detections, skipped: int = 0, foretold_xy: Floats | None = None
+    ) -> list[Track]:
         """Brings `tracks` up to this frame, and returns those that it has given up."""
         last, self._last = self._last or frame, frame
         self._size_wh = np.array(frame.image_bgr.shape[1::-1], float)
         marks = _marks_of_boxes(found.boxes_xyxy, frame.image_bgr)
-        shift = self._belt_shift(marks, max(1, frame.index - last.index))
+        frames = max(1, frame.index - last.index)
+        if foretold_xy is not None:
+            self.motion.foretell(foretold_xy, frames)
+        shift = self._belt_shift(marks, frames, skipped)
         owners = self._match(marks, shift)
         doubled = _doubled(found.boxes_xyxy)
         for track in self.tracks:
@@ -95,25 +104,31 @@ class BeltTracker:
 
     def progress_px(self, track: Track) -> float:
         """How far past the picture's middle a fruit is, towards the sorter."""
-        axis = self._axis
+        axis = self.axis
         past_middle_px = track.centre_xy[axis] - self._size_wh[axis] / 2
-        return float(past_middle_px * np.sign(self.motion.forward_xy[axis]))
+        return float(past_middle_px * self.forward_sign)
 
     def has_passed(self, track: Track) -> bool:
         """Too far on to be seen whole again. A fruit that a reversal took out will come back."""
-        last_stretch_px = max(0, float(self._size_wh[self._axis]) / 2 - track.diameter_px)
+        last_stretch_px = max(0, float(self._size_wh[self.axis]) / 2 - track.diameter_px)
         return (track.cut_off or not track.in_view) and self.progress_px(track) > last_stretch_px
 
     @property
-    def _axis(self) -> int:
+    def axis(self) -> int:
         return int(np.abs(self.motion.forward_xy).argmax())
 
-    def _belt_shift(self, marks: Marks, frames: int) -> Floats:
+    @property
+    def forward_sign(self) -> float:
+        return float(np.sign(self.motion.forward_xy[self.axis]))
+
+    def _belt_shift(self, marks: Marks, frames: int, skipped: int) -> Floats:
         riding = [track for track in self.tracks if track.in_view and not track.fixed]
         fixed = [track for track in self.tracks if track.fixed]
         moving = np.ones(len(marks), bool)
         moving[[index for _, index in _pairs(_marks_of(fixed), marks, 0, STANDING_GATE)]] = False
-        measured = self.motion.measure(_marks_of(riding), marks[moving], frames, self._size_wh)
+        measured = self.motion.measure(
+            _marks_of(riding), marks[moving], frames, skipped, self._size_wh
+        )
         if measured is not None:
             return measured
         # An empty picture hides the belt's motion, so fruit that has left waits just outside it.
@@ -131,7 +146,7 @@ class BeltTracker:
         known = _marks_of(tracks)
         if not tracks or not len(marks) or _pairs(known, marks, guess, GATE):
             return None
-        axis = self._axis
+        axis = self.axis
         middle = self._size_wh[axis] / 2
         old_along, new_along = (
             known.centres_xy[:, axis] - middle,

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 import yaml
 
-from edge.config import read_yaml
 from edge.decision.fusion import fuse, softmax
 from edge.decision.gallery import References, joined
+from edge.documents import read_yaml
 from edge.files import write_whole
 from edge.manifest import Calibration, HeadCalibration, MemberCalibration, Profile, Stage
 from edge.types import Floats, Mask

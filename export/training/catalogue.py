@@ -11,10 +11,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from edge.config import Section
+from edge.documents import Section
 from edge.errors import InputError
 from edge.pictures import SUFFIXES
-from export.training.folders import yolo_boxes
+from export.training.boxes import boxes_of
 from export.training.items import Item, Pool, Split, evenly_weighted
 
 CATALOGUE_FILE = "catalogue.yaml"
@@ -70,7 +70,7 @@ def _items(source: Source, heading: Heading, root: Path, split: Split) -> Iterat
                 yield from _model_boxed(path, source, single=heading == "singles")
             elif path.suffix.lower() in SUFFIXES and _in_split(path, source, split):
                 varieties, grades = _labels(path, source.variety), _labels(path, source.grade)
-                yield Item(path, varieties, grades, yolo_boxes(path) if heading == "boxed" else ())
+                yield Item(path, varieties, grades, boxes_of(path) if heading == "boxed" else ())
 
 
 def _in_split(path: Path, source: Source, split: Split) -> bool:

@@ -7,18 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
-from edge.config import read_yaml
+from edge.documents import read_yaml
 from edge.errors import InputError
 from edge.pictures import pictures_in
 from edge.terminal import progress
 from edge.types import RECHECK
+from export.training.boxes import is_boxed_set, read_boxed_set
 from export.training.catalogue import CATALOGUE_FILE, Catalogue, Heading
-from export.training.folders import (
-    BACKGROUNDS_FOLDER,
-    is_yolo_set,
-    read_class_folders,
-    read_yolo_set,
-)
+from export.training.folders import BACKGROUNDS_FOLDER, read_class_folders
 from export.training.items import Item, Pool, Split, cutout, evenly_weighted, photo
 
 # Folder names whose order needs no telling, from best to worst.
@@ -67,8 +63,8 @@ def open_data(root: Path, split: Split, credit: Sequence[str] = ()) -> Data:
         raise InputError(f"There is no folder {root}. Check the path.")
     if (root / CATALOGUE_FILE).exists():
         data = _from_catalogue(root, split, credit)
-    elif is_yolo_set(root):
-        boxed = Pool(evenly_weighted(read_yolo_set(root)[split]))
+    elif is_boxed_set(root):
+        boxed = Pool(evenly_weighted(read_boxed_set(root)[split]))
         data = Data(root, split, "yolo", credit=tuple(credit), boxed=boxed)
     else:
         items = read_class_folders(root)

@@ -1,4 +1,4 @@
-"""Data sets as people keep them: a folder for each class, or photos with YOLO labels."""
+"""Data sets with a folder for each class, and the names that people give to splits."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar, get_args
 
-import numpy as np
-
 from edge.errors import InputError
-from edge.pictures import pictures_in
+from edge.pictures import is_litter, pictures_in
 from export.training.items import Item, Split
 
 Group = TypeVar("Group")
@@ -65,7 +63,9 @@ def read_class_folders(root: Path) -> dict[Split, list[Item]]:
 
 def _subfolders(folder: Path) -> list[Path]:
     """Hidden folders, `__MACOSX` and the backgrounds are no classes."""
-    return sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "_")))
+    return sorted(
+        p for p in folder.iterdir() if p.is_dir() and not (p.name[0] == "_" or is_litter(p.name))
+    )
 
 
 def _refuse_mismatches(trained: list[Path], everywhere: list[Path]) -> None:
@@ -86,45 +86,3 @@ def _split_by_fruit(folder: Path) -> dict[Split, list[Path]]:
         split: [path for fruit in sorted(chosen) for path in views[fruit]]
         for split, chosen in split_groups(list(views)).items()
     }
-
-
-def is_yolo_set(root: Path) -> bool:
-    return (root / "images").is_dir() or (root / "train" / "images").is_dir()
-
-
-def read_yolo_set(root: Path) -> dict[Split, list[Item]]:
-    """`images/SPLIT` beside `labels/SPLIT`, or `SPLIT/images` beside `SPLIT/labels`."""
-    paths: dict[Split, list[Path]] = {split: [] for split in get_args(Split)}
-    for name, split in SPLIT_NAMES.items():
-        paths[split] += [*pictures_in(root / "images" / name), *pictures_in(root / name / "images")]
-    if not any(paths.values()):
-        paths = split_groups(list(pictures_in(root / "images")))
-    if unlabelled := [p for group in paths.values() for p in group if not _labels_of(p).is_file()]:
-        raise InputError(
-            f"{len(unlabelled)} photos have no label file, such as {unlabelled[0]}. Add "
-            f"{_labels_of(unlabelled[0])}; for a photo without fruit, an empty one."
-        )
-    return {split: [Item(p, boxes=yolo_boxes(p)) for p in group] for split, group in paths.items()}
-
-
-def _labels_of(photo: Path) -> Path:
-    images = next((folder for folder in photo.parents if folder.name == "images"), photo.parent)
-    return (images.with_name("labels") / photo.relative_to(images)).with_suffix(".txt")
-
-
-def yolo_boxes(photo: Path) -> tuple[tuple[float, ...], ...]:
-    """Corners as shares of the picture. Every class counts as fruit."""
-    labels = _labels_of(photo)
-    try:
-        lines = [line.split() for line in labels.read_text("utf-8-sig").splitlines()]
-        rows = [[float(word) for word in words] for words in lines if words]
-        places = np.array(rows).reshape(len(rows), 5)[:, 1:]
-        if not ((places >= 0) & (places <= 1)).all():
-            raise ValueError
-    except ValueError:
-        raise InputError(
-            f"{labels} is not in YOLO's format: a line for each box, with its class and then x, "
-            "y, width and height from 0 to 1."
-        ) from None
-    centres, halves = places[:, :2], places[:, 2:] / 2
-    return tuple(map(tuple, np.hstack([centres - halves, centres + halves])))

@@ -2,7 +2,6 @@ import base64
 import json
 import sqlite3
 import threading
-import time
 from collections import Counter
 from contextlib import closing
 from itertools import cycle
@@ -14,6 +13,7 @@ import pytest
 from edge.arbitration import Arbitration, open_arbiter
 from edge.config import ArbiterConfig, Config
 from edge.errors import ConfigError
+from edge.health import Health
 from edge.language import link
 from edge.language.arbiter import MODEL_STUDIO, NoVerdict, endpoint
 from edge.language.question import Case, Verdict, load_descriptions
@@ -26,6 +26,7 @@ from tests.arbiter_server import (
     last_candidate,
     slowly,
 )
+from tests.conftest import until
 
 KEY = "sk-0123456789secret"
 LEMON, NEVER, LATER = (
@@ -51,13 +52,6 @@ def server():
 
 def arbiter_of(server, **settings):
     return open_arbiter(Config(arbiter={"base_url": server.url, **settings}))
-
-
-def until(holds):
-    deadline_s = time.monotonic() + 30
-    while not holds():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.01)
 
 
 def test_nothing_is_sent_until_there_is_a_key_or_an_address(monkeypatch, tmp_path):
@@ -152,7 +146,10 @@ def test_a_fruit_is_decided_at_its_deadline_holds_up_no_other_and_keeps_its_late
     release, outcomes = threading.Event(), Outcomes()
     slow = base64.b64encode(case(0).jpeg).decode()
     server.play = lambda r: (slow not in str(r) or release.wait()) and choosing("Lemon")
-    with arbiter_of(server) as arbiter, Arbitration(arbiter, outcomes.keep_late) as arbitration:
+    with (
+        arbiter_of(server) as arbiter,
+        Arbitration(arbiter, outcomes.keep_late, Health()) as arbitration,
+    ):
         arbitration.submit(case(0), 1.5, outcomes.decide, can_wait=False)
         arbitration.submit(case(1), 20, outcomes.decide, can_wait=False)
         until(lambda: len(outcomes.decided) == 2)
@@ -167,13 +164,13 @@ def test_cases_wait_out_an_outage_and_a_restart_in_a_bounded_queue(server, monke
     server.play, outcomes = lambda _: None, Outcomes()
     with (
         arbiter_of(server, waiting_cases=5) as arbiter,
-        Arbitration(arbiter, outcomes.keep_late) as arbitration,
+        Arbitration(arbiter, outcomes.keep_late, Health()) as arbitration,
     ):
         for number in range(12):
             arbitration.submit(case(number), 20, outcomes.decide, can_wait=True)
             until(lambda count=number + 1: len(outcomes.decided) == count)
     assert outcomes.decided == [(str(number), None) for number in range(12)]
-    with arbiter_of(server) as arbiter, Arbitration(arbiter, outcomes.keep_late):
+    with arbiter_of(server) as arbiter, Arbitration(arbiter, outcomes.keep_late, Health()):
         until(lambda: arbiter.link.fault)
         server.play = lambda _: choosing("Lemon")
         until(lambda: not arbiter.ledger.oldest_waiting(()))

@@ -83,7 +83,7 @@ def test_a_runner_takes_more_pictures_than_a_batch_holds():
     pictures = np.random.default_rng(0).integers(
         0, 255, (20, model.side_px, model.side_px, 3), "u1"
     )
-    with open_runners(bundle) as runners:
+    with open_runners(bundle, Config()) as runners:
         together, alone = (
             runners[model.name].run(p)["logits"] for p in (pictures, pictures[18:19])
         )

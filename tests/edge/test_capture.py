@@ -1,3 +1,4 @@
+import itertools
 import threading
 
 import cv2
@@ -5,7 +6,8 @@ import numpy as np
 import pytest
 
 from edge.camera.capture import LIVE_FRAMES, Capture
-from edge.camera.sources import Source, open_source
+from edge.camera.source import Source
+from edge.camera.sources import open_source
 from edge.config import CameraConfig
 from edge.errors import CameraError
 from edge.pictures import write_picture
@@ -18,22 +20,22 @@ def numbered(count, then=None):
         then()
 
 
-def capture(frames, *, live, timeout_s=5):
-    return Capture(Source("the test's camera", frames, 30, live), timeout_s, threading.Event())
+def capture(frames, *, live, timeout_s=5, dropped=pytest.fail):
+    source = Source("the test's camera", frames, 30, reopen=iter if live else None)
+    return Capture(source, timeout_s, threading.Event(), dropped)
 
 
 def test_a_file_loses_no_frame():
     with capture(numbered(200), live=False) as frames:
         assert [frame.index for frame in frames] == list(range(200))
-        assert frames.dropped == 0
 
 
 def test_a_live_source_keeps_its_newest_frames_and_counts_the_rest():
-    all_sent = threading.Event()
-    with capture(numbered(50, all_sent.set), live=True) as frames:
+    all_sent, dropped = threading.Event(), itertools.count()
+    with capture(numbered(50, all_sent.set), live=True, dropped=dropped.__next__) as frames:
         assert all_sent.wait(10)
         assert [frame.index for frame in frames] == list(range(50 - LIVE_FRAMES, 50))
-        assert frames.dropped == 50 - LIVE_FRAMES
+        assert next(dropped) == 50 - LIVE_FRAMES
 
 
 def test_a_stalled_camera_is_a_fault_and_not_an_empty_belt():

@@ -1,5 +1,6 @@
 """The tracker and the line, on scripted boxes. All fruit look exactly alike: the hardest case."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from edge.orders import Orders
 from edge.pipeline import Grader
 from edge.recipes import Recipe
 from edge.types import Detections, Frame
+from edge.vision.motion import OVERLOAD
 from tests import factories
 
 DIAMETER = 40
@@ -20,6 +22,7 @@ WIDTH, HEIGHT = 520, 300
 LANES_Y = (50, 150, 250)
 # A box's score carries its fruit's number, so that identities can be checked and not only counts.
 SCORE, SCORE_STEP = 0.8, 1e-5
+HELPER = ThreadPoolExecutor(1)
 ORDERS = Orders(1, Recipe(name="any"))
 
 
@@ -37,14 +40,18 @@ class Outcome:
 def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s=0):
     """`frames` holds, for each frame, {number: centre}, or None where the frame was dropped."""
     config, found = Config(belt=belt or BeltConfig()), []
+
+    def inspect(views, _):
+        return [factories.evidence(of_view=view, fruit=fruit_probability) for view in views]
+
     detector = SimpleNamespace(in_frame=lambda *_: found.pop())
     inspector = SimpleNamespace(
         side_px=8,
-        inspect=lambda views, _: [
-            factories.evidence(of_view=v, fruit=fruit_probability) for v in views
-        ],
+        inspect=inspect,
+        inspect_each=inspect,
     )
-    line = Line(Grader(config, None, detector, inspector, Judge(factories.manifest(), config)))
+    grader = Grader(config, None, detector, inspector, Judge(factories.manifest(), config))
+    line = Line(grader, lambda: index / 30 + lag_s, HELPER)
     picture, outcome = np.zeros((size[1], size[0], 3), np.uint8), Outcome()
     for index, centres in enumerate(frames):
         if centres is None:
@@ -53,11 +60,11 @@ def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s
         boxes = np.clip(np.hstack([middles - DIAMETER / 2, middles + DIAMETER / 2]), 0, size * 2)
         seen = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0.35 * DIAMETER
         found.append(Detections(boxes, SCORE + SCORE_STEP * np.array(list(centres)))[seen])
-        fruit = line.step(Frame(picture, index / 30, index), index / 30 + lag_s, ORDERS)
+        fruit = line.step(Frame(picture, index / 30, index), ORDERS)
         outcome.decisions += [passed.decision for passed in fruit]
         outcome.alarms |= {line.alarm} - {None}
         outcome.most_tracks = max(outcome.most_tracks, len(line._tracker.tracks))
-    outcome.decisions += [passed.decision for passed in line.finish(index / 30)]
+    outcome.decisions += [passed.decision for passed in line.finish()]
     return outcome
 
 
@@ -176,6 +183,14 @@ def test_close_look_alikes_are_followed_once_the_belt_s_speed_is_known():
 @pytest.mark.parametrize("step", [2, 3.5])
 def test_overspeed_raises_an_alarm(step):
     assert grade(drive(lay(60, 8, scatter=0.3), step)).alarms
+
+
+def test_an_overloaded_grader_raises_an_alarm_and_nothing_passes_meanwhile():
+    frames = list(drive(lay(90, 3, scatter=1), 0.7))
+    outcome = grade(f if n < 20 or n % 3 == 0 else None for n, f in enumerate(frames))
+    assert outcome.alarms == {OVERLOAD}
+    assert outcome.numbers == list(range(90))
+    assert {decision.outlet for decision in outcome.decisions[30:60]} == {"recheck"}
 
 
 def test_overlapping_fruit_goes_to_recheck():

@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from edge.decision.recipe import refuse_unknown_labels, sort
 from edge.errors import ConfigError
 from edge.recipes import Recipe, load_recipe
 from edge.types import Measured, Sorting
+
+NO_STATE = Path("none")
 
 
 def orange(grade="good", mm=70.0, counted_as=None, doubted=False):
@@ -24,12 +28,12 @@ def orange(grade="good", mm=70.0, counted_as=None, doubted=False):
     ids=["four codes fit", "least size", "under", "bad", "damaged", "not measured", "doubted"],
 )
 def test_the_orange_recipe(fruit, sorting):
-    assert sort(load_recipe("eu-oranges"), fruit) == sorting
+    assert sort(load_recipe("eu-oranges", NO_STATE), fruit) == sorting
 
 
 @pytest.mark.parametrize(("name", "codes"), [("oranges", 14), ("lemons", 8), ("mandarins", 12)])
 def test_the_shipped_recipes_name_their_standard(name, codes):
-    recipe = load_recipe(f"eu-{name}")
+    recipe = load_recipe(f"eu-{name}", NO_STATE)
     assert (recipe.standard, len(recipe.sizes)) == ("EU 2023/2429", codes)
     assert recipe.tolerances["I"] == {"below_class": 0.1, "decayed": 0.01, "wrong_size": 0.1}
 
@@ -37,7 +41,9 @@ def test_the_shipped_recipes_name_their_standard(name, codes):
 def test_numbers_as_names_and_a_windows_editor_change_nothing(tmp_path):
     text = "name: 2027\nsizes: {4: [58, 67]}\nrules:\n  - {size: 4, class: 1, outlet: 7}\n"
     (tmp_path / "own.yaml").write_text(text.replace("\n", "\r\n"), encoding="utf-16")
-    assert sort(load_recipe(str(tmp_path / "own.yaml")), orange(mm=60)) == Sorting("7", "1", "4")
+    assert sort(load_recipe(str(tmp_path / "own.yaml"), tmp_path), orange(mm=60)) == Sorting(
+        "7", "1", "4"
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,7 +58,7 @@ def test_numbers_as_names_and_a_windows_editor_change_nothing(tmp_path):
 def test_a_faulty_recipe_is_named(tmp_path, text, cause):
     (tmp_path / "own.yaml").write_text(f"name: own\n{text}")
     with pytest.raises(ConfigError, match=rf"own\.yaml.*{cause}"):
-        load_recipe(str(tmp_path / "own.yaml"))
+        load_recipe(str(tmp_path / "own.yaml"), tmp_path)
 
 
 def test_a_misspelt_label_is_refused():

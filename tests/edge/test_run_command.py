@@ -1,7 +1,6 @@
 """edge-grade run, with the starter's real models."""
 
 import json
-import shutil
 import signal
 import socket
 import sqlite3
@@ -17,15 +16,12 @@ from edge.camera.sources import open_source
 from edge.config import CameraConfig
 from edge.pictures import write_picture
 from edge.video import truth_file
+from tests.conftest import needs
 
 FRUIT_FIELDS = {
     *("box", "score", "variety", "confidence", "gap", "route"),
     *("grade", "grade_confidence", "attention", "attention_peak", "outlet"),
 }
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 def test_each_fruit_gets_one_line_and_one_record(commands, belt_video):
@@ -116,7 +112,7 @@ def test_a_fault_is_named_and_opens_no_lot(commands, arguments, cause):
     result = commands.run("edge-grade", "run", *arguments, fails=True)
     assert cause in result.stderr
     assert not result.stdout
-    assert not (commands.folder / "state").exists()
+    assert not (commands.folder / "state" / "records.sqlite").exists()
 
 
 def test_a_stream_s_password_is_never_shown(commands):
@@ -126,25 +122,6 @@ def test_a_stream_s_password_is_never_shown(commands):
         refused = commands.run("edge-grade", "run", "--source", url, fails=True)
     assert "Cannot open rtsp://***@127.0.0.1" in refused.stderr
     assert "hunter2" not in refused.stderr + str(commands.json_lines("check", "--source", url))
-
-
-@needs("ffmpeg")
-def test_a_live_stream_is_graded_and_its_loss_is_an_error(commands, belt_video):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{free.getsockname()[1]}/belt"
-    serve = ["ffmpeg", "-v", "quiet", "-readrate", "0.5", "-i", belt_video, "-c", "copy"]
-    with subprocess.Popen([*serve, "-f", "matroska", "-listen", "1", url]) as camera:
-        try:
-            # It serves one client only, so the only way to see if it listens yet is to be that one.
-            for _ in range(10):
-                result = commands.run("edge-grade", "run", "--source", url, "--json", fails=True)
-                if "Cannot open" not in result.stderr:
-                    break
-        finally:
-            camera.kill()
-    assert "sends no more pictures" in result.stderr
-    assert len(result.stdout.splitlines()) == commands.json_lines("lots")[0]["fruit"] > 0
 
 
 @pytest.fixture

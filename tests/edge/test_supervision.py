@@ -93,7 +93,7 @@ def frames_of_one_file(folder, count):
 def test_the_service_is_ready_then_pings_then_stops_cleanly(commands, systemd):
     (commands.folder / "long.yaml").write_text("simulator: {fruit: 5000}")
     with running(commands, "--config", "long.yaml") as process:
-        assert "with ONNX Runtime on the CPU" in systemd.until("READY")["STATUS"]
+        assert "on the CPU" in systemd.until("READY")["STATUS"]
         assert systemd.heard[0] == {"STATUS": "Opening and checking the bundle"}
         assert systemd.count("WATCHDOG") == 1
         while ": 0 fruit" in systemd.until("WATCHDOG")["STATUS"]:
@@ -143,7 +143,7 @@ def test_sigterm_does_not_wait_for_start_up(commands, systemd):
             process.kill()
     assert "Stopped during start-up" in log
     assert "STOPPING" in systemd.hear()
-    assert not (commands.folder / "state").exists()
+    assert not (commands.folder / "state" / "records.sqlite").exists()
 
 
 def test_a_damaged_bundle_is_never_ready_and_the_status_says_why(commands, systemd):
@@ -208,5 +208,5 @@ def test_the_cpu_on_a_jetson_is_warned_of(tmp_path, monkeypatch, caplog, on_jets
     write_picture(frames_of_one_file(tmp_path, 1), np.zeros((64, 64, 3), np.uint8))
     config = Config(source=str(tmp_path / "frames"), state=tmp_path)
     with caplog.at_level(logging.WARNING):
-        service.serve(config, print, threading.Event(), headless=True)
+        service.serve(config, print, threading.Event(), service.RunOptions())
     assert ("edge-export --target jetson" in caplog.text) == on_jetson

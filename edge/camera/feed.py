@@ -1,0 +1,121 @@
+"""Keeps a source's pictures coming, and says so when it cannot look."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from edge.camera.capture import POLL_S, Capture
+from edge.camera.source import Source
+from edge.config import CameraConfig
+from edge.errors import CameraError
+from edge.health import Alarm, Health
+from edge.types import Frame, Picture
+
+log = logging.getLogger(__name__)
+
+SILENT_AFTER_S, SILENT_AFTER_FRAMES = 1, 3
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 4
+# Past this many reads that never returned, only a new process will free the camera.
+MAX_STUCK_READERS = 8
+SAMPLE_WH = (64, 36)
+BLACK_BELOW, FLAT_WITHIN = 16, 1
+RESUMES = "Grading goes on by itself once the picture is back."
+
+
+def _blind(fault: str, remedy: str = RESUMES) -> Alarm:
+    return Alarm("camera", fault, remedy, stops=True)
+
+
+BLACK = _blind("The picture is black.", "Check the lamp, and that nothing covers the lens.")
+BLANK = _blind("The picture is blank.", "Check the camera's cable and its exposure.")
+FROZEN = _blind("The picture is frozen.", "Switch the camera off and on.")
+
+
+class PictureWatch:
+    """A real belt has noise and some light, even when it is empty and stands still."""
+
+    def __init__(self, frozen_s: float) -> None:
+        self._frozen_s, self._changed_s = frozen_s, 0.0
+        self._last: Picture | None = None
+
+    def fault_in(self, frame: Frame) -> Alarm | None:
+        sample = cv2.resize(frame.image_bgr, SAMPLE_WH, interpolation=cv2.INTER_NEAREST)
+        if self._last is None or not np.array_equal(sample, self._last):
+            self._last, self._changed_s = sample, frame.time_s
+        # A camera may write its name or the time into a black picture.
+        if np.count_nonzero(sample >= BLACK_BELOW) < sample.size / 200:
+            return BLACK
+        if cv2.meanStdDev(sample)[1].max() < FLAT_WITHIN / 2:
+            return BLANK
+        return FROZEN if frame.time_s - self._changed_s > self._frozen_s else None
+
+
+class Feed:
+    def __init__(
+        self, source: Source, camera: CameraConfig, health: Health, stop: threading.Event
+    ) -> None:
+        self._source, self._camera, self._health, self._stop = source, camera, health, stop
+        self._watch = PictureWatch(camera.frozen_s)
+        self._fault: Alarm | None = None
+
+    def __iter__(self) -> Iterator[Frame | None]:
+        """A live source never ends. While it cannot look, None comes several times a second."""
+        return self._live() if self._source.live else self._recorded()
+
+    def _recorded(self) -> Iterator[Frame]:
+        """A video may hold a flat or a still picture by right, and none of it is left out."""
+        with Capture(self._source, self._camera.timeout_s, self._stop) as capture:
+            for frame in capture:
+                self._report(BLACK if self._watch.fault_in(frame) is BLACK else None)
+                yield frame
+
+    def _live(self) -> Iterator[Frame | None]:
+        source, pause_s, readers = self._source, FIRST_PAUSE_S, list[Capture]()
+        while source.reopen and not self._stop.is_set():
+            readers = [reader for reader in readers if reader.is_reading]
+            if len(readers) >= MAX_STUCK_READERS:
+                raise CameraError(f"Reading from {source.name} hangs. Check the camera's driver.")
+            capture = Capture(
+                source, self._camera.timeout_s, self._stop, lambda: self._health.lose("frames")
+            )
+            readers.append(capture)
+            try:
+                with capture:
+                    for frame in self._looked_at(capture):
+                        pause_s = FIRST_PAUSE_S if frame else pause_s
+                        yield frame
+            except CameraError as error:
+                self._report(FROZEN if self._fault is FROZEN else _blind(str(error)))
+            until_s = time.monotonic() + pause_s
+            while time.monotonic() < until_s and not self._stop.wait(POLL_S):
+                yield None
+            source = replace(source, frames=source.reopen())
+            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+    def _looked_at(self, capture: Capture) -> Iterator[Frame | None]:
+        heard_s = sound_s = time.monotonic()
+        silent_s = max(SILENT_AFTER_S, SILENT_AFTER_FRAMES / self._source.fps)
+        for frame in capture.polled():
+            now_s = time.monotonic()
+            if frame:
+                heard_s = now_s
+                self._report(self._watch.fault_in(frame))
+            elif now_s - heard_s > silent_s and not self._fault:
+                self._report(_blind(f"No picture from {self._source.name}. Check its cable."))
+            sound_s = sound_s if self._fault else now_s
+            if frame and self._fault is FROZEN and now_s - sound_s > self._camera.timeout_s:
+                raise CameraError(FROZEN.fault)
+            if self._fault or frame:
+                yield None if self._fault else frame
+
+    def _report(self, fault: Alarm | None) -> None:
+        if fault != self._fault:
+            self._fault = fault
+            self._health.set("camera", fault)

@@ -1,0 +1,1 @@
+"""The operator's screen, and the JSON API, metrics and health check behind it."""

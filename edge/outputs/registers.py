@@ -1,0 +1,124 @@
+"""The Modbus register map of docs/sorter.md. Each value is one register: no byte order."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, replace
+
+from edge.config import SorterConfig
+from edge.health import Alarm, Health
+from edge.outputs.sorter import Command
+from edge.types import BeltPosition
+
+RESULT_COUNT, ACKNOWLEDGE, CLEAR_OVERRUN = 14, 14, 15
+READY, VALID, OVERRUN, REHEARSAL, PAST_GATE = (1 << bit for bit in range(5))
+UNKNOWN = 0xFFFF
+MAX_WAITING = 1024
+UNHEARD_AFTER_S = 2
+
+UNHEARD = Alarm("sorter", "The PLC is not asking for results.", "Check the PLC and its cable.")
+OVERRAN = Alarm(
+    "sorter",
+    "The PLC fell behind, and results were dropped.",
+    "Clear the belt, and reset the overrun at the PLC.",
+    stops=True,
+)
+
+
+@dataclass(frozen=True)
+class _Result:
+    sequence: int
+    command: Command
+    decided_s: float
+
+
+def _register(value: float) -> int:
+    return round(min(max(value, 0), UNKNOWN - 1))
+
+
+class Registers:
+    """Shows the oldest result until the PLC acknowledges it by its number. For any thread."""
+
+    def __init__(self, config: SorterConfig, health: Health, run: int, *, rehearsal: bool) -> None:
+        self._config, self._health, self._run, self._rehearsal = config, health, run, rehearsal
+        self._lock = threading.Lock()
+        self._waiting: deque[_Result] = deque(maxlen=MAX_WAITING)
+        self._sequence, self._overrun = 0, False
+        self._position: BeltPosition | None = None
+        self._read_s = time.monotonic()
+
+    def send(self, command: Command) -> None:
+        with self._lock:
+            if len(self._waiting) == MAX_WAITING:
+                self._overrun = True
+                self._health.lose("modbus_results")
+                self._health.set("overrun", OVERRAN)
+            # 0 stands for no result.
+            self._sequence = self._sequence % 0xFFFF + 1
+            self._waiting.append(_Result(self._sequence, command, time.monotonic()))
+
+    def belt_moved(self, position: BeltPosition) -> None:
+        self._position = position
+        unheard = time.monotonic() - self._read_s > UNHEARD_AFTER_S
+        self._health.set("plc", UNHEARD if unheard else None)
+
+    def forget_belt(self) -> None:
+        with self._lock:
+            for index, result in enumerate(list(self._waiting)):
+                unplaced = replace(result.command, gate_travel=None)
+                self._waiting[index] = replace(result, command=unplaced)
+
+    def read(self) -> list[int]:
+        self._read_s = now_s = time.monotonic()
+        with self._lock:
+            result, waiting = next(iter(self._waiting), None), len(self._waiting)
+            status = OVERRUN * self._overrun | REHEARSAL * self._rehearsal
+        status |= READY * self._health.ready
+        station = [self._health.frames_graded % 0x10000, self._run % 0x10000, waiting]
+        if not result:
+            return [status, *station, *[0] * (RESULT_COUNT - 4)]
+        command = result.command
+        time_ms, distance_mm, past = self._way_to_gate(command, now_s)
+        return [
+            status | VALID | PAST_GATE * past,
+            *station,
+            result.sequence,
+            command.place.lane,
+            command.grade_number,
+            _register((command.diameter_mm or 0) * 10),
+            command.size_number,
+            self._config.outlets.get(command.outlet, 0),
+            time_ms,
+            distance_mm,
+            _register((now_s - result.decided_s) * 1000),
+            command.lot % 0x10000,
+        ]
+
+    def write(self, address: int, value: int) -> None:
+        """A repeated acknowledgement does nothing, so a PLC's retry cannot skip a fruit."""
+        with self._lock:
+            if address == ACKNOWLEDGE and self._waiting and self._waiting[0].sequence == value:
+                self._waiting.popleft()
+            elif address == CLEAR_OVERRUN and value:
+                self._overrun = False
+                self._health.set("overrun", None)
+
+    def wait_until_taken(self) -> None:
+        """At the end of a run, for a PLC that is still asking."""
+        until_s = time.monotonic() + UNHEARD_AFTER_S
+        while self._waiting and time.monotonic() < min(until_s, self._read_s + UNHEARD_AFTER_S):
+            time.sleep(0.01)
+
+    def _way_to_gate(self, command: Command, monotonic_s: float) -> tuple[int, int, bool]:
+        position, view_mm = self._position, self._config.view_mm
+        if not (position and view_mm and command.gate) or command.gate_travel is None:
+            return UNKNOWN, UNKNOWN, False
+        acts_s = position.frame_time_s(monotonic_s) + command.gate.lead_ms / 1000
+        way = command.gate_travel - position.travel_at(acts_s)
+        # At the present speed: over seconds, a moment's acceleration says little.
+        time_s = way / position.speed if position.speed > 0 else math.inf
+        time_ms = UNKNOWN if way > 0 and time_s * 1000 >= UNKNOWN else _register(time_s * 1000)
+        return time_ms if way > 0 else 0, _register(way * view_mm), way < 0

@@ -1,0 +1,49 @@
+"""The back end for x86 CPUs, about twice as fast there as ONNX Runtime."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from edge.runtime.runner import InputShapes, Runner, usual_threads
+from edge.types import Floats, Picture
+
+
+@cache
+def _core() -> Any:
+    # Importing OpenVINO imports its converter, which reports its use to Intel.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    return import_module("openvino").Core()
+
+
+class OpenVinoRunner(Runner):
+    """May be called from any thread."""
+
+    def __init__(self, name: str, shapes: InputShapes, graph: bytes, threads: int = 0) -> None:
+        is_classifier = shapes.least[1:] == shapes.most[1:]
+        options: dict[str, object] = {
+            # With two, OpenVINO 2026.4 and .5 sometimes give NaN for a graph of dynamic shape.
+            "NUM_STREAMS": 1,
+            "INFERENCE_NUM_THREADS": threads or usual_threads(),
+            "ENABLE_CPU_PINNING": False,
+        }
+        model = _core().read_model(graph)
+        if is_classifier:
+            # A CPU gains more from a fixed shape than from a batch.
+            shapes = InputShapes(shapes.least, shapes.least, shapes.least)
+            model.reshape(list(shapes.least))
+            # The detector passes the parity gate in bfloat16. MobileNet does not.
+            options["INFERENCE_PRECISION_HINT"] = "f32"
+        super().__init__(name, shapes)
+        # An output may have inner names beside its own.
+        self._outputs = [min(output.get_names(), key=len) for output in model.outputs]
+        self._request = _core().compile_model(model, "CPU", options).create_infer_request()
+        self._lock = threading.Lock()
+
+    def _run_batch(self, pictures_bgr: Picture) -> dict[str, Floats]:
+        with self._lock:
+            outputs = self._request.infer([pictures_bgr]).to_tuple()
+        return dict(zip(self._outputs, outputs, strict=True))

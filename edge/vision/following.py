@@ -1,0 +1,118 @@
+"""Keeps up with the belt: searches a frame when it has to, and knows how far the belt has run."""
+
+from __future__ import annotations
+
+import statistics
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from edge.config import BeltConfig
+from edge.types import BeltPosition, Detections, Floats, Frame, Picture
+from edge.vision.odometer import STANDING, Odometer
+from edge.vision.tracking import BeltTracker, Track
+
+# Between two searches the belt moves at most this share of its rated step, and of the picture.
+STRIDE_OF_RATED, STRIDE_OF_PICTURE = 0.8, 1 / 12
+MAX_SKIPPED = 3
+SPEED_FROM_FRAMES = 4
+
+
+class BeltFollower:
+    def __init__(self, config: BeltConfig, search: Callable[[Picture], Detections]) -> None:
+        self._config, self._search = config, search
+        self.tracker, self._odometer = BeltTracker(config), Odometer()
+        self._last: Frame | None = None
+        self._diameter_px = self._step_px = 0.0
+        # Since the last search: frames passed over, and the travel along the picture's axis.
+        self._skipped, self._unsearched_px = 0, 0.0
+        # Towards the sorter.
+        self._read_px = self._drift_px = 0.0
+        self._whole_at_xy: dict[Track, Floats] = {}
+        self._recent: deque[tuple[float, float]] = deque(maxlen=SPEED_FROM_FRAMES)
+
+    def follow(self, frame: Frame) -> list[Track] | None:
+        """The tracks that were given up, or None if the frame needed no search."""
+        frames = max(1, frame.index - self._last.index) if self._last else 1
+        self._last, given_up = frame, None
+        step_px = self._odometer.read(frame.image_bgr, frames)
+        if step_px is not None and self._whole_at_xy:
+            step_px *= self._odometer.of_skin
+        if step_px is not None and self._can_skip(frame, step_px):
+            self._skipped += 1
+            self._unsearched_px += step_px
+        else:
+            step_px, given_up = self._search_in(frame, frames, step_px)
+        self._step_px = step_px / frames
+        self._read_px += step_px * self.tracker.forward_sign
+        self._recent.append((frame.time_s, self._read_px))
+        return given_up
+
+    @property
+    def travel_px(self) -> float:
+        return self._read_px + self._drift_px
+
+    def resume(self) -> None:
+        """After a break in the pictures, over which the belt has not moved."""
+        self._last, self._step_px = None, 0
+        self._recent.clear()
+        self.tracker.resume()
+
+    @property
+    def moved_since_search_xy(self) -> Floats:
+        return np.asarray(np.eye(2)[self.tracker.axis] * self._unsearched_px)
+
+    def position(self, frame: Frame) -> BeltPosition:
+        """As of the frame that was last followed."""
+        times_s, travels_px = (np.array(self._recent) - (frame.time_s, self._read_px)).T
+        powers = np.vander(times_s, 3, increasing=True)
+        _, speed, half_change = np.linalg.lstsq(powers, travels_px, rcond=None)[0].tolist()
+        length_px = frame.image_bgr.shape[1 - self.tracker.axis]
+        lengths = np.divide([self.travel_px, speed, 2 * half_change], length_px).tolist()
+        return BeltPosition(frame.time_s, frame.captured_s, *lengths)
+
+    def _can_skip(self, frame: Frame, step_px: float) -> bool:
+        motion, odometer = self.tracker.motion, self._odometer
+        if not (self._config.skip_frames and odometer.trusted and motion.locked) or motion.alarm:
+            return False
+        if abs(step_px) < STANDING * self._diameter_px and not odometer.still:
+            return False
+        stride_px = min(
+            STRIDE_OF_RATED * self._config.max_step_diameters * self._diameter_px,
+            STRIDE_OF_PICTURE * frame.image_bgr.shape[1 - self.tracker.axis],
+        )
+        by_next_frame_px = abs(self._unsearched_px + 2 * step_px)
+        return self._skipped < MAX_SKIPPED and by_next_frame_px <= stride_px
+
+    def _search_in(
+        self, frame: Frame, frames: int, step_px: float | None
+    ) -> tuple[float, list[Track]]:
+        tracker, odometer, axis = self.tracker, self._odometer, self.tracker.axis
+        read_px = None if step_px is None else self._unsearched_px + step_px
+        foretold = np.eye(2)[axis] * read_px if read_px is not None and self._skipped else None
+        given_up = tracker.update(frame, self._search(frame.image_bgr), self._skipped, foretold)
+        whole = [t for t in tracker.tracks if t.seen_now and not t.cut_off and not t.fixed]
+        before, self._whole_at_xy = self._whole_at_xy, {track: track.centre_xy for track in whole}
+        moves_px = [float((t.centre_xy - before[t])[axis]) for t in whole if t in before]
+        if moves_px:
+            moved_px = statistics.median(moves_px)
+            if odometer.compare(read_px, moved_px, frames + self._skipped) and odometer.trusted:
+                self._drift_px += (moved_px - (read_px or 0)) * tracker.forward_sign
+            else:
+                step_px = moved_px - self._unsearched_px
+        elif not odometer.trusted:
+            step_px = None
+        self._skipped, self._unsearched_px = 0, 0
+        self._learn_lanes(frame, whole)
+        # A belt that shows nothing is taken to run on.
+        return self._step_px * frames if step_px is None else step_px, given_up
+
+    def _learn_lanes(self, frame: Frame, whole: list[Track]) -> None:
+        if whole:
+            axis, diameters_px = self.tracker.axis, np.array([t.diameter_px for t in whole])
+            across_px = np.array([track.centre_xy[1 - axis] for track in whole])
+            breadth_px, self._diameter_px = frame.image_bgr.shape[axis], float(diameters_px.mean())
+            self._odometer.learn_lanes(
+                axis, across_px / breadth_px, diameters_px / breadth_px, self._diameter_px
+            )

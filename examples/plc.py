@@ -1,0 +1,59 @@
+"""What a PLC has to do, to rehearse with: read a result, act on it, acknowledge it.
+
+edge-grade run --config examples/rehearsal.yaml
+python examples/plc.py [HOST [PORT]]
+"""
+
+import sys
+import time
+from collections import namedtuple
+from collections.abc import Iterator
+
+from pymodbus.client import ModbusTcpClient
+from pymodbus.exceptions import ModbusException
+
+Block = namedtuple(
+    "Block",
+    "status heartbeat run waiting sequence lane grade diameter size outlet to_gate_ms to_gate_mm "
+    "age_ms lot",
+)
+READY, VALID, OVERRUN, REHEARSAL, PAST_GATE = (1 << bit for bit in range(5))
+ACKNOWLEDGE, CLEAR_OVERRUN = 14, 15
+SCAN_S, HEARTBEAT_TIMEOUT_S = 0.005, 1.5
+
+
+def scans(client: ModbusTcpClient) -> Iterator[Block]:
+    """Each result once. It is acknowledged after the caller has acted on it."""
+    while True:
+        block = Block(*client.read_holding_registers(0, count=len(Block._fields)).registers)
+        yield block
+        if block.status & VALID:
+            client.write_register(ACKNOWLEDGE, block.sequence)
+        else:
+            time.sleep(SCAN_S)
+
+
+def main(host: str = "127.0.0.1", port: str = "5020") -> None:
+    heartbeat, beat_s, feeding = None, time.monotonic(), None
+    with ModbusTcpClient(host, port=int(port)) as client:
+        for block in scans(client):
+            if block.heartbeat != heartbeat:
+                heartbeat, beat_s = block.heartbeat, time.monotonic()
+            healthy = bool(block.status & READY) and time.monotonic() - beat_s < HEARTBEAT_TIMEOUT_S
+            if healthy != feeding:
+                feeding = healthy
+                print("Feed on" if feeding else "Feed OFF: the grader is not ready", flush=True)
+            if block.status & OVERRUN:
+                print("OVERRUN: results were lost. Clear the belt.", flush=True)
+                client.write_register(CLEAR_OVERRUN, 1)
+            if block.status & VALID:
+                when = "too late" if block.status & PAST_GATE else f"in {block.to_gate_ms} ms"
+                what = f"{block.sequence}: lane {block.lane} to outlet {block.outlet}"
+                print(what if block.to_gate_ms == 0xFFFF else f"{what} {when}", flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except (ModbusException, OSError) as error:
+        sys.exit(f"Feed OFF: no contact with the grader. {error}")
