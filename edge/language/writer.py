@@ -42,7 +42,6 @@ def model_file(config: WriterConfig, state: Path) -> Path | None:
 def fetch_phi_3(state: Path) -> Path:
     if not find_spec("huggingface_hub"):
         raise ConfigError(f"Fetching needs huggingface-hub. In the checkout, run {INSTALL}.")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         download = import_module("huggingface_hub").hf_hub_download
         return Path(download(PUBLISHER, PHI_3, local_dir=state / "models"))

@@ -11,7 +11,6 @@ from edge.types import Floats, Picture
 class OnnxRunner(Runner):
     def __init__(self, name: str, shapes: InputShapes, graph: bytes, threads: int = 0) -> None:
         super().__init__(name, shapes)
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or usual_threads()
         # Idle threads that spin would take the cores from the other models and from decoding.

@@ -40,7 +40,9 @@ def read_boxed_set(root: Path) -> dict[Split, list[Item]]:
         spared = split_groups(paths["train"])
         train = spared["train"] + (spared["test"] if paths["test"] else [])
         paths = {"train": train, "val": spared["val"], "test": paths["test"] or spared["test"]}
-    return {split: [Item(p, boxes=boxes_of(p)) for p in group] for split, group in paths.items()}
+    return {
+        split: [Item(p, boxes=boxes_of(p)) for p in sorted(group)] for split, group in paths.items()
+    }
 
 
 def _split_of(photo: Path, root: Path) -> Split:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,42 @@ def test_yolo_labels_are_read_as_editors_save_them(tmp_path, layout):
     (labels / "a.txt").write_text("0 120 80 40 40")
     with pytest.raises(InputError, match=r"a\.txt is not in YOLO's format"):
         open_data(tmp_path, "train")
+
+
+BOX = (0.25, 0.375, 0.75, 0.625)
+RECTANGLE = {"shape_type": "rectangle", "points": [[8, 12], [24, 12], [24, 20], [8, 20]]}
+
+
+@pytest.mark.parametrize(
+    ("photos", "labels", "text"),
+    [
+        pytest.param("{split}/images", "{split}/labels", "0 0.5 0.5 0.5 0.25", id="Roboflow"),
+        pytest.param(
+            *("{split}/images", "{split}/labels", "0 0.25 0.375 0.75 0.4 0.5 0.625 0.25 0.375"),
+            id="Roboflow, with outlines",
+        ),
+        pytest.param("obj_{Split}_data", "obj_{Split}_data", "0 0.5 0.5 0.5 0.25\n", id="CVAT 1.1"),
+        pytest.param("images/{Split}", "labels/{Split}", "0 0.5 0.5 0.5 0.25\n", id="CVAT"),
+        pytest.param("{split}", "{split}/labels", "0 0.5 0.5 0.5 0.25\n", id="X-AnyLabeling, YOLO"),
+        pytest.param("{split}", "{split}", [RECTANGLE], id="X-AnyLabeling"),
+    ],
+)
+def test_each_tool_s_export_gives_the_same_boxes(tmp_path, photos, labels, text):
+    for split, long_name in (("train", "Train"), ("valid", "Validation")):
+        names = {"split": split, "Split": long_name}
+        lay_out(tmp_path / photos.format(**names), "a_jpg.rf.01.JPG", "empty.jpg")
+        (folder := tmp_path / labels.format(**names)).mkdir(parents=True, exist_ok=True)
+        for name, content in (("a_jpg.rf.01", text), ("empty", text[:0])):
+            drawing = json.dumps({"shapes": content, "imageWidth": 32, "imageHeight": 32})
+            suffix, content = ("txt", content) if isinstance(content, str) else ("json", drawing)
+            (folder / f"{name}.{suffix}").write_text(content)
+    for name in ("data.yaml", "obj.names", "train.txt", "README.roboflow.txt"):
+        (tmp_path / name).write_text("fruit")
+    for split in ("train", "val"):
+        assert [item.boxes for item in open_data(tmp_path, split).boxed.items] == [(BOX,), ()]
+
+
+def test_an_export_with_only_a_train_folder_has_some_held_out(tmp_path):
+    for photo in lay_out(tmp_path, *photos_of("obj_train_data", 20)).rglob("*.jpg"):
+        photo.with_suffix(".txt").touch()
+    assert [len(open_data(tmp_path, s).boxed) for s in ("train", "val", "test")] == [14, 3, 3]

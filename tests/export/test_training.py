@@ -19,6 +19,8 @@ from export.training.cli import app
 from export.training.datasets import open_data
 from export.training.detector_samples import SceneMaker
 from export.training.labelling import label_folder
+from tests.conftest import needs
+from tests.network import connections_of
 
 CNN, VIT = "test_resnet.r160_in1k@64", "test_vit.r160_in1k@64"
 SMALL = ("--no-pretrained", "--batch", 8, "--crops", 60)
@@ -187,3 +189,10 @@ def test_pretrained_models_box_and_cut_out_a_real_lemon(tmp_path, photos):
     assert 0.65 < (cutout[..., 3] > 127).mean() < 0.85
     assert red > 1.5 * blue
     assert label_folder(tmp_path / "in", tmp_path / "out", single=True) == 0
+
+
+@needs("strace")
+def test_training_with_empty_caches_connects_to_nothing(sets, commands):
+    training = ("detector", "--data", sets / "cut", "--out", "run", "--steps", 1, "--batch", 2)
+    assert connections_of(commands, "edge-train", *training) == []
+    assert list(commands.folder.glob("run/*.safetensors"))
