@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 from typing import Any
+
+import httpx
 
 LONGEST_S = 3 * 3600
 STOP_S = 60
@@ -80,3 +85,42 @@ def grade(video: Path, *options: object) -> Measured:
     return edge_grade(
         "run", "--source", video, "--state", video.parent, "--headless", "--json", *options
     )
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def serving(folder: Path, **settings: object) -> Iterator[httpx.Client]:
+    """A running service, from the moment that it is ready."""
+    port, config = free_port(), folder / "serving.yaml"
+    config.write_text(json.dumps({"state": str(folder), "console": {"port": port}} | settings))
+    command = (installed("edge-grade"), "run", "--headless", "--config", config)
+    with (
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=600) as client,
+    ):
+        try:
+            while process.poll() is None:
+                with suppress(httpx.TransportError):
+                    if client.get("/health").is_success:
+                        break
+                time.sleep(0.02)
+            yield client
+        finally:
+            process.terminate()
+
+
+def metrics(client: httpx.Client) -> dict[str, float]:
+    lines = (line for line in client.get("/metrics").text.splitlines() if line[0] != "#")
+    pairs = (line.removeprefix("edge_grade_").rsplit(" ", 1) for line in lines)
+    return {name: float(value) for name, value in pairs}
+
+
+def film_usual_belt(video: Path, fruit: int = 600, seed: int = 7, **camera: int) -> dict[str, Any]:
+    """Ten fruit a second, at 1280x720 and 30 frames a second."""
+    belt = {"stops": False, "spacing_diameters": 1.8, "seed": seed, "fruit": fruit}
+    video.with_suffix(".yaml").write_text(json.dumps({"simulator": belt, "camera": camera}))
+    return film(video, "--config", video.with_suffix(".yaml"))

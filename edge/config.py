@@ -60,6 +60,10 @@ class BeltConfig(Section):
     lanes: Count = Field(default=1, ge=1, le=64)
     skip_frames: bool = True
 
+    @property
+    def view_spacing(self) -> float:
+        return self.view_span / max(1, self.views - 1)
+
 
 class DecisionConfig(Section):
     min_confidence: Share | None = None

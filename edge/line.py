@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
 
@@ -12,11 +12,12 @@ import numpy as np
 from edge.decision.recipe import sorted_by
 from edge.orders import Orders
 from edge.pipeline import Grader
-from edge.types import BeltPosition, Decision, Doubt, Evidence, Floats, Frame, Place, Shown, View
+from edge.types import BeltPosition, Decision, Doubt, Evidence, Frame, Place, Shown, View
 from edge.vision.detection import areas
 from edge.vision.following import BeltFollower
 from edge.vision.odometer import look_alike, strips_of
 from edge.vision.outline import equator_px
+from edge.vision.planning import Mark, ViewPlanner
 from edge.vision.tracking import Track
 from edge.vision.views import as_box, cut_view
 
@@ -50,7 +51,7 @@ class _Passage:
     evidence: list[Evidence] = field(default_factory=list)
     # Done when the evidence holds all views so far.
     looking: Future[None] | None = None
-    viewed_at_xy: list[tuple[float, float]] = field(default_factory=list)
+    marks_xy: list[Mark] = field(default_factory=list)
     # By each recent sighting, the belt's travel when this fruit was at the picture's middle.
     placings_px: deque[float] = field(default_factory=lambda: deque(maxlen=PLACED_FROM_SIGHTINGS))
     # The best look at a fruit that has not yet been wholly in the picture.
@@ -76,12 +77,13 @@ class Line:
     """
 
     def __init__(self, grader: Grader, clock: Callable[[], float], helper: Executor) -> None:
-        self._helper, self._was_skipping = helper, False
         self._grader, self._belt, self._clock = grader, grader.config.belt, clock
         self._follower = BeltFollower(self._belt, grader.detector.in_frame)
-        self._tracker = self._follower.tracker
+        self._tracker, self._helper = self._follower.tracker, helper
+        self._planner = ViewPlanner(self._belt, self._follower)
         self._passages: dict[Track, _Passage] = {}
         self._frame: Frame | None = None
+        self._orders: Orders | None = None
         self._top_speed = 0.0
         self.searches = 0
 
@@ -91,7 +93,7 @@ class Line:
 
     def step(
         self, frame: Frame, orders: Orders, moved: Callable[[BeltPosition], None] | None = None
-    ) -> Iterator[Passed]:
+    ) -> list[Passed]:
         """The fruit that this frame settles. `moved` is told first where the belt is."""
         self._frame, given_up = frame, self._follower.follow(frame)
         if moved or self._grader.config.sorter.gates:
@@ -99,33 +101,19 @@ class Line:
             self._top_speed = max(position.speed, self._top_speed * TOP_SPEED_MEMORY)
             if moved:
                 moved(position)
-        searched, given_up = given_up is not None, given_up or []
-        self.searches += searched
         if orders.scale and orders.scale.frame_wh != frame.image_bgr.shape[1::-1]:
             orders = replace(orders, scale=None)
-        if searched:
-            self._note_sightings(frame, orders)
-        due = self._due_for_a_view(frame, searched=searched)
-        last = [t for t in due if len(self._passages[t].viewed_at_xy) + 1 == self._belt.views]
-        earlier = self._views(frame, [track for track in due if track not in last])
-        # A frame that needed no search has the time for a decision, and the next may be one.
-        if last and not (searched and self._was_skipping):
-            for track in last:
-                self._passages[track].all_evidence()
-            self._look_at(self._views(frame, last))
-        self._was_skipping = not searched
-        if earlier:
-            looking = self._helper.submit(self._look_at, earlier)
-            for passage, _ in earlier:
-                passage.looking = looking
-        yield from self._close(frame, [t for t in self._open_tracks if self._is_done(t, given_up)])
-        for track in given_up:
-            del self._passages[track]
+        self._orders = orders
+        return self._attend(frame, orders, given_up)
 
     def finish(self, *doubts: Doubt) -> list[Passed]:
         """Settles the fruit that is still in view when the frames end, or break off."""
+        if not (frame := self._frame) or not self._orders:
+            return []
+        given_up = self._follower.catch_up()
+        fruit = [] if given_up is None else self._attend(frame, self._orders, given_up)
         tracks = [track for track in self._open_tracks if track.confirmed or track.seen_now]
-        return self._close(self._frame, tracks, *doubts) if self._frame else []
+        return fruit + self._close(frame, tracks, *doubts)
 
     def resumes_with(self, frame: Frame) -> bool:
         """After a break. Only if nothing has moved is the fruit in view the fruit that it knows."""
@@ -143,7 +131,7 @@ class Line:
         for track, passage in self._passages.items():
             if not track.seen_now or areas(track.box_xyxy[None])[0] <= 0.75 * track.diameter_px**2:
                 continue
-            box = as_box(self._box_now(track))
+            box = as_box(self._follower.box_now(track))
             if passed := passage.passed:
                 shown.append(Shown(box, passed.decision, not passed.awaits_verdict))
             elif not passage.closed:
@@ -153,13 +141,33 @@ class Line:
                 shown.append(Shown(box, passage.provisional, final=False))
         return shown
 
+    def _attend(self, frame: Frame, orders: Orders, given_up: list[Track] | None) -> list[Passed]:
+        """Takes the views that are due. `given_up` is None for a frame that was not searched."""
+        searched, given_up = given_up is not None, given_up or []
+        if searched:
+            self.searches += 1
+            self._note_sightings(frame, orders)
+        viewed = {track: self._passages[track].marks_xy for track in self._open_tracks}
+        last, earlier = self._planner.take_views(frame, viewed, searched=searched)
+        for track in last:
+            self._passages[track].all_evidence()
+        self._look_at(self._views(frame, last))
+        if earlier:
+            looking = self._helper.submit(self._look_at, self._views(frame, earlier))
+            for track in earlier:
+                self._passages[track].looking = looking
+        fruit = self._close(frame, [t for t in self._open_tracks if self._is_done(t, given_up)])
+        for track in given_up:
+            del self._passages[track]
+        return fruit
+
     @property
     def _open_tracks(self) -> list[Track]:
         return [track for track, passage in self._passages.items() if not passage.closed]
 
     def _is_done(self, track: Track, given_up: list[Track]) -> bool:
         return track.confirmed and (
-            len(self._passages[track].viewed_at_xy) >= self._belt.views
+            len(self._passages[track].marks_xy) >= self._belt.views
             or track in given_up
             or self._tracker.has_passed(track)
         )
@@ -175,51 +183,26 @@ class Line:
             passage.motion_unsure |= self.alarm is not None
             if not track.cut_off:
                 passage.placings_px.append(self._placing_px(track))
-            elif not passage.viewed_at_xy and _shows_more(track, passage.glimpse):
+            elif not passage.marks_xy and _shows_more(track, passage.glimpse):
                 passage.glimpse = self._view(frame, track)
 
-    def _due_for_a_view(self, frame: Frame, *, searched: bool) -> list[Track]:
-        due, (height, width) = [], frame.image_bgr.shape[:2]
-        spacing = self._belt.view_span / max(1, self._belt.views - 1)
-        for track in self._open_tracks:
-            viewed_at_xy = self._passages[track].viewed_at_xy
-            if not track.seen_now or track.cut_off or len(viewed_at_xy) >= self._belt.views:
-                continue
-            x0, y0, x1, y1 = self._box_now(track).tolist()
-            carried = track.confirmed and not track.frames_left_behind
-            whole = min(x0, y0, width - x1, height - y1) > 0
-            if (searched or (carried and whole)) and all(
-                max(abs((x0 + x1) / 2 - x) / width, abs((y0 + y1) / 2 - y) / height) >= spacing
-                for x, y in viewed_at_xy
-            ):
-                due.append(track)
-        return due
-
     def _views(self, frame: Frame, tracks: list[Track]) -> list[tuple[_Passage, View]]:
-        views = [(self._passages[track], self._view(frame, track)) for track in tracks]
-        for passage, view in views:
-            x0, y0, x1, y1 = view.box_xyxy
-            passage.viewed_at_xy.append(((x0 + x1) / 2, (y0 + y1) / 2))
-        return views
+        return [(self._passages[track], self._view(frame, track)) for track in tracks]
 
     def _look_at(self, views: list[tuple[_Passage, View]]) -> None:
         """In one batch."""
+        if not views:
+            return
         seen = self._grader.next_looks([(passage.evidence, view) for passage, view in views])
         for (passage, _), evidence in zip(views, seen, strict=True):
             passage.evidence.append(evidence)
 
-    def _box_now(self, track: Track) -> Floats:
-        return np.asarray(track.box_xyxy + np.tile(self._follower.moved_since_search_xy, 2))
-
     def _view(self, frame: Frame, track: Track) -> View:
         side_px = self._grader.inspector.side_px
-        return cut_view(frame.image_bgr, self._box_now(track), track.score, side_px)
+        return cut_view(frame.image_bgr, self._follower.box_now(track), track.score, side_px)
 
     def _placing_px(self, track: Track) -> float:
-        searched_at_px = self._follower.travel_px - self._tracker.forward_sign * float(
-            self._follower.moved_since_search_xy.sum()
-        )
-        return searched_at_px - self._tracker.progress_px(track)
+        return self._follower.searched_at_px - self._tracker.progress_px(track)
 
     def _close(self, frame: Frame, tracks: list[Track], *given: Doubt) -> list[Passed]:
         """Leading fruit first, since a sorter pairs decisions with fruit by their order."""

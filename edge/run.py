@@ -87,8 +87,10 @@ class Run:
             if sorter:
                 sorter.forget_belt()
         self._frame, self._broken_off, searches = frame, False, self._line.searches
-        # A recording's frames are read ahead, so their wait is none of the grader's.
-        self._seen_s = frame.captured_s if self._live else time.monotonic()
+        # An unpaced recording's frames are read ahead, so their wait is none of the grader's.
+        self._seen_s = (
+            frame.captured_s if self._live or self._station.source.paced else time.monotonic()
+        )
         self._settle(self._line.step(frame, orders, sorter.belt_moved if sorter else None))
         self._tally.note_frame(frame, searched=self._line.searches > searches)
         self._health.note_frame()

@@ -10,6 +10,8 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+
 from edge.arbitration import open_arbiter
 from edge.camera.feed import Feed
 from edge.camera.source import Source
@@ -71,6 +73,8 @@ def serve(
     if video_out and config.source and video_out.resolve() == Path(config.source).resolve():
         raise InputError(f"--out would overwrite the source, {video_out}. Choose another name.")
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    # Its jobs here are too small to share out, and the models have the cores.
+    cv2.setNumThreads(1)
     with ExitStack() as held:
         supervisor = held.enter_context(Supervisor())
         held.enter_context(sole_service(state_folder(config.state)))

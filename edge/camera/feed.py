@@ -24,7 +24,7 @@ SILENT_AFTER_S, SILENT_AFTER_FRAMES = 1, 3
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 4
 # Past this many reads that never returned, only a new process will free the camera.
 MAX_STUCK_READERS = 8
-SAMPLE_WH = (64, 36)
+SAMPLES_A_SIDE = 48
 BLACK_BELOW, FLAT_WITHIN = 16, 1
 RESUMES = "Grading goes on by itself once the picture is back."
 
@@ -46,7 +46,8 @@ class PictureWatch:
         self._last: Picture | None = None
 
     def fault_in(self, frame: Frame) -> Alarm | None:
-        sample = cv2.resize(frame.image_bgr, SAMPLE_WH, interpolation=cv2.INTER_NEAREST)
+        step = max(frame.image_bgr.shape) // SAMPLES_A_SIDE + 1
+        sample = frame.image_bgr[::step, ::step].copy()
         if self._last is None or not np.array_equal(sample, self._last):
             self._last, self._changed_s = sample, frame.time_s
         # A camera may write its name or the time into a black picture.

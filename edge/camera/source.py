@@ -19,6 +19,8 @@ class Source:
     # Only a live source has it. That does not wait for its reader, and keeps the monotonic time.
     reopen: Callable[[], Iterator[Frame]] | None = None
     simulated: bool = False
+    # A recording that is played in real time.
+    paced: bool = False
     # What could not be read, of a source that went on regardless.
     faults: list[str] = field(default_factory=list)
 

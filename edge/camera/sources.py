@@ -69,4 +69,4 @@ def in_real_time(source: Source) -> Source:
             started_s = max(started_s, time.monotonic() - frame.time_s - 0.25)
             yield replace(frame, captured_s=started_s + frame.time_s)
 
-    return replace(source, frames=frames())
+    return replace(source, frames=frames(), paced=True)

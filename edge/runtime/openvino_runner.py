@@ -41,9 +41,14 @@ class OpenVinoRunner(Runner):
         # An output may have inner names beside its own.
         self._outputs = [min(output.get_names(), key=len) for output in model.outputs]
         self._request = _core().compile_model(model, "CPU", options).create_infer_request()
-        self._lock = threading.Lock()
+        self._turn, self._busy = threading.Lock(), threading.Lock()
 
     def _run_batch(self, pictures_bgr: Picture) -> dict[str, Floats]:
-        with self._lock:
+        # A plain lock would let a caller with many pictures keep it from one with a deadline.
+        with self._turn:
+            self._busy.acquire()
+        try:
             outputs = self._request.infer([pictures_bgr]).to_tuple()
+        finally:
+            self._busy.release()
         return dict(zip(self._outputs, outputs, strict=True))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections import deque
 from collections.abc import Callable
 
@@ -13,9 +12,13 @@ from edge.types import BeltPosition, Detections, Floats, Frame, Picture
 from edge.vision.odometer import STANDING, Odometer
 from edge.vision.tracking import BeltTracker, Track
 
-# Between two searches the belt moves at most this share of its rated step, and of the picture.
-STRIDE_OF_RATED, STRIDE_OF_PICTURE = 0.8, 1 / 12
-MAX_SKIPPED = 3
+# Between two searches the belt moves at most this share of the picture.
+LONGEST_STRIDE = 1 / 6
+MAX_SKIPPED = 6
+# A box that is carried along with the belt should be off by no more than this, in diameters.
+MAX_STRAY = 0.08
+# A fruit that is found only faintly needs more chances to be found.
+CLEAR_SCORE = 0.4
 SPEED_FROM_FRAMES = 4
 
 
@@ -25,9 +28,12 @@ class BeltFollower:
         self.tracker, self._odometer = BeltTracker(config), Odometer()
         self._last: Frame | None = None
         self._diameter_px = self._step_px = 0.0
+        self._may_skip = self._skipped_before = 0
+        # Towards the sorter, between the last two searches.
+        self.stride_px = 0.0
         # Since the last search: frames passed over, and the travel along the picture's axis.
         self._skipped, self._unsearched_px = 0, 0.0
-        # Towards the sorter.
+        # Towards the sorter: the steps' sum, and what the fruit has shown it to be short by.
         self._read_px = self._drift_px = 0.0
         self._whole_at_xy: dict[Track, Floats] = {}
         self._recent: deque[tuple[float, float]] = deque(maxlen=SPEED_FROM_FRAMES)
@@ -49,9 +55,9 @@ class BeltFollower:
         self._recent.append((frame.time_s, self._read_px))
         return given_up
 
-    @property
-    def travel_px(self) -> float:
-        return self._read_px + self._drift_px
+    def catch_up(self) -> list[Track] | None:
+        """Searches the last frame after all, if it was skipped and no other will come."""
+        return self._search_in(self._last, 0, 0)[1] if self._last and self._skipped else None
 
     def resume(self) -> None:
         """After a break in the pictures, over which the belt has not moved."""
@@ -60,8 +66,22 @@ class BeltFollower:
         self.tracker.resume()
 
     @property
-    def moved_since_search_xy(self) -> Floats:
-        return np.asarray(np.eye(2)[self.tracker.axis] * self._unsearched_px)
+    def travel_px(self) -> float:
+        return self._read_px + self._drift_px
+
+    @property
+    def searched_at_px(self) -> float:
+        return self.travel_px - self._unsearched_px * self.tracker.forward_sign
+
+    @property
+    def is_skipping(self) -> bool:
+        return bool(self._skipped or self._skipped_before)
+
+    def box_now(self, track: Track) -> Floats:
+        """Where the belt has carried it since it was last seen."""
+        box_xyxy = track.box_xyxy.copy()
+        box_xyxy[self.tracker.axis :: 2] += self._unsearched_px
+        return box_xyxy
 
     def position(self, frame: Frame) -> BeltPosition:
         """As of the frame that was last followed."""
@@ -78,35 +98,46 @@ class BeltFollower:
             return False
         if abs(step_px) < STANDING * self._diameter_px and not odometer.still:
             return False
-        stride_px = min(
-            STRIDE_OF_RATED * self._config.max_step_diameters * self._diameter_px,
-            STRIDE_OF_PICTURE * frame.image_bgr.shape[1 - self.tracker.axis],
-        )
+        longest = min(LONGEST_STRIDE, 0.6 * self._config.view_spacing)
+        stride_px = longest * frame.image_bgr.shape[1 - self.tracker.axis]
         by_next_frame_px = abs(self._unsearched_px + 2 * step_px)
-        return self._skipped < MAX_SKIPPED and by_next_frame_px <= stride_px
+        return self._skipped < self._may_skip and by_next_frame_px <= stride_px
 
     def _search_in(
         self, frame: Frame, frames: int, step_px: float | None
     ) -> tuple[float, list[Track]]:
         tracker, odometer, axis = self.tracker, self._odometer, self.tracker.axis
         read_px = None if step_px is None else self._unsearched_px + step_px
-        foretold = np.eye(2)[axis] * read_px if read_px is not None and self._skipped else None
-        given_up = tracker.update(frame, self._search(frame.image_bgr), self._skipped, foretold)
+        ran_px = self._unsearched_px + (self._step_px * frames if step_px is None else step_px)
+        foretold_xy = np.eye(2)[axis] * ran_px if self._skipped else None
+        given_up = tracker.update(frame, self._search(frame.image_bgr), self._skipped, foretold_xy)
         whole = [t for t in tracker.tracks if t.seen_now and not t.cut_off and not t.fixed]
         before, self._whole_at_xy = self._whole_at_xy, {track: track.centre_xy for track in whole}
-        moves_px = [float((t.centre_xy - before[t])[axis]) for t in whole if t in before]
-        if moves_px:
-            moved_px = statistics.median(moves_px)
+        moves_xy = np.reshape([t.centre_xy - before[t] for t in whole if t in before], (-1, 2))
+        if len(moves_xy):
+            moved_px = float(np.median(moves_xy[:, axis]))
             if odometer.compare(read_px, moved_px, frames + self._skipped) and odometer.trusted:
-                self._drift_px += (moved_px - (read_px or 0)) * tracker.forward_sign
+                self._drift_px += (moved_px - ran_px) * tracker.forward_sign
             else:
                 step_px = moved_px - self._unsearched_px
         elif not odometer.trusted:
             step_px = None
+        strays_px = np.linalg.norm(moves_xy - np.eye(2)[axis] * ran_px, axis=1)
+        self._set_stride(whole, strays_px)
+        self._skipped_before, self.stride_px = self._skipped, ran_px * tracker.forward_sign
         self._skipped, self._unsearched_px = 0, 0
         self._learn_lanes(frame, whole)
         # A belt that shows nothing is taken to run on.
         return self._step_px * frames if step_px is None else step_px, given_up
+
+    def _set_stride(self, whole: list[Track], strays_px: Floats) -> None:
+        """It grows for as long as every fruit is found clearly, and where the belt took it."""
+        missed = any(track.missed and not track.fixed for track in self.tracker.tracks)
+        faint = any(track.score < CLEAR_SCORE for track in whole)
+        if missed or faint or strays_px.max(initial=0) > MAX_STRAY * self._diameter_px:
+            self._may_skip = self._skipped // 2
+        else:
+            self._may_skip = min(MAX_SKIPPED, 2 * self._may_skip + 1)
 
     def _learn_lanes(self, frame: Frame, whole: list[Track]) -> None:
         if whole:

@@ -137,7 +137,7 @@ class BeltMotion:
     ) -> Floats | None:
         """The belt's movement in pixels over so many frames, if the fruit shows it.
 
-        Frames that were skipped on purpose, and not dropped, add up to less than one rated step.
+        Over frames that were skipped on purpose, and not dropped, the travel is already known.
         """
         expected = self.expected(frames)
         if not len(old) and not len(new):
@@ -146,7 +146,8 @@ class BeltMotion:
             return None
         diameter_px = float(np.median(np.concatenate([old.diameters_px, new.diameters_px])))
         rated_px, steps = self._rated_step * diameter_px, max(1, frames - skipped)
-        step = _Step(expected, diameter_px, rated_px * steps, size_wh)
+        known_px = float(_lengths(expected)) if skipped else 0
+        step = _Step(expected, diameter_px, max(rated_px * steps, known_px), size_wh)
         shifts, explained, to_explain = _candidates(old, new, step)
         fits = explained / (to_explain + 0.3 + self._surprise(shifts, step))
         if fits.max(initial=0) < MIN_FIT:
@@ -163,7 +164,8 @@ class BeltMotion:
         self._velocity = (expected + (shift - expected) * (0.3 if steady else 1)) / frames
         self._lost_frames = 0
         self._travel = np.clip(self._travel + shift, -4 * size_wh, 4 * size_wh)
-        too_fast, self._dropping = _lengths(shift) > OVERSPEED_OVER_RATED * rated_px, steps > 1
+        too_fast = _lengths(shift) / (skipped + 1) > OVERSPEED_OVER_RATED * rated_px
+        self._dropping = steps > 1
         self._fast_frames = self._fast_frames + 1 if too_fast else 0
         return shift
 

@@ -53,6 +53,7 @@ class Track:
     has_left: bool = False  # since it was last seen
     hits: int = 0
     misses: int = 0
+    missed: bool = False  # in full view, at the last update
     missing_s: float = 0
     has_moved: bool = False
     frames_left_behind: int = 0
@@ -216,6 +217,7 @@ class BeltTracker:
         for track, centre, chance in zip(unseen, centres, chances.tolist(), strict=True):
             track.centre_xy, track.in_view = centre, chance > 0.3
             track.has_left |= not track.in_view
+            track.missed = chance == 1
             track.misses += chance > 0.8
             track.missing_s += elapsed_s * track.in_view
 
@@ -241,7 +243,7 @@ def _see(track: Track, marks: Marks, index: int) -> None:
         )
     track.seen_now = track.in_view = True
     track.hits += 1
-    track.missing_s, track.has_left = 0, False
+    track.missing_s, track.has_left, track.missed = 0, False, False
     if np.hypot(*(track.centre_xy - track.born_xy)) > track.diameter_px:
         track.has_moved = True
 

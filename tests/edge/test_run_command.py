@@ -187,3 +187,25 @@ def test_check_names_each_fault(commands):
     found = commands.run("edge-grade", "check", "--source", "87", fails=True).stdout
     assert "FAULT camera  Cannot open camera 87" in found
     assert "ok    bundle" in found
+
+
+@pytest.mark.parametrize("direction", ["left", "down"])
+def test_skipping_frames_keeps_each_lane_s_count_and_order(commands, direction):
+    belt = ("--fruit", 60, "--seed", 8, "--spacing", 1.15, "--direction", direction, "--step", 0.25)
+    commands.run("edge-grade", "simulate", "--out", "a.mp4", *belt)
+    (commands.folder / "lanes.yaml").write_text("belt: {lanes: 3}")
+    fruits = commands.json_lines("run", "--source", "a.mp4", "--config", "lanes.yaml")
+    truth = json.loads((commands.folder / "a.truth.json").read_text())["fruits"]
+    for lane in range(3):
+        found = [fruit for fruit in fruits if fruit["lane"] == lane + 1]
+        drawn = [fruit for fruit in truth if fruit["lane"] == lane]
+        for fruit, true in zip(found, drawn, strict=True):
+            assert fruit["route"] == "unsure" or fruit["variety"] == true["variety"]
+
+
+def test_bench_names_a_rate_and_records_nothing(commands, belt_video):
+    (found,) = commands.json_lines("bench", "--source", belt_video)
+    assert (found["fruit"], found["searched"] < found["frames"] / 2) == (24, True)
+    assert 0 < found["holds_fruit_per_s"] < found["fruit_per_s"]
+    assert "grade, a view" in found["stages_ms"]
+    assert not (commands.folder / "state").exists()

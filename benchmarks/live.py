@@ -1,0 +1,123 @@
+"""Times what only shows in a running service: readiness, decisions, viewers and the host's share.
+
+Usage: python benchmarks/live.py [MODEL.gguf]   (with a model, also while it writes notes)
+"""
+
+import socket
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+from commands import film_usual_belt, free_port, metrics, serving
+
+from edge.camera.sources import open_source
+from edge.config import Config
+from edge.line import Line
+from edge.orders import Orders
+from edge.pipeline import open_grader
+from edge.recipes import Recipe
+from edge.runtime.runner import Runner
+
+WATCH_S, VIEWER_ROUNDS, VIEWING_S = 50, 6, 4
+
+
+@contextmanager
+def repeating(action: Callable[[], object], every_s: float) -> Iterator[None]:
+    def repeat() -> None:
+        while not closed.wait(max(0, every_s - time.monotonic() % every_s)):
+            with suppress(httpx.TransportError):
+                action()
+
+    closed, thread = threading.Event(), threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        closed.set()
+        thread.join()
+
+
+def time_decisions(video: Path, what: str, *, notes: bool = False, **settings: object) -> None:
+    """In real time, with Modbus served. The recording is paced, as a camera would be."""
+    sorter, started_s = {"rehearse": True, "modbus_port": free_port()}, time.monotonic()
+    with serving(video.parent, source=str(video), sorter=sorter, **settings) as client:
+        ready_s = time.monotonic() - started_s
+        with repeating(lambda: notes and client.post("/api/fruit/1/note"), 1):
+            time.sleep(WATCH_S)
+            found = metrics(client)
+    half, nearly_all = (found[f'decision_seconds{{quantile="{q}"}}'] * 1000 for q in (0.5, 0.99))
+    print(
+        f"{what}: ready in {ready_s:.1f} s; a decision takes {half:.1f} ms, and {nearly_all:.1f} "
+        f"at the 99th percentile; {found['process_resident_memory_bytes'] / 2**20:.0f} MB",
+        flush=True,
+    )
+
+
+@contextmanager
+def five_viewers(client: httpx.Client) -> Iterator[None]:
+    """Four ask as the page does. One asks for pictures and never reads them."""
+    with (
+        ExitStack() as viewers,
+        socket.create_connection(("127.0.0.1", client.base_url.port)) as stalled,
+    ):
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        stalled.sendall(b"GET /api/picture HTTP/1.1\r\nHost: localhost\r\n\r\n" * 100)
+        for _ in range(4):
+            viewers.enter_context(repeating(lambda: client.get("/api/picture"), 0.125))
+            viewers.enter_context(repeating(lambda: client.get("/api/status"), 0.5))
+        yield
+
+
+def time_viewers(folder: Path) -> None:
+    """With the loop flat out, and the viewers' own work on the same cores."""
+    film_usual_belt(folder / "long.mp4", fruit=4000)
+    rates = {False: [], True: []}
+    with serving(folder, source=str(folder / "long.mp4")) as client:
+        for watched in (False, True) * VIEWER_ROUNDS:
+            with five_viewers(client) if watched else ExitStack():
+                time.sleep(1)
+                before, started_s = metrics(client)["frames_total"], time.monotonic()
+                time.sleep(VIEWING_S)
+                frames = metrics(client)["frames_total"] - before
+                rates[watched].append(frames / (time.monotonic() - started_s))
+    alone, watched = (statistics.mean(rates[watched]) for watched in (False, True))
+    print(
+        f"{alone:.0f} frames/s alone, {watched:.0f} with five viewers ({watched / alone - 1:+.1%})"
+    )
+
+
+def time_host(video: Path) -> None:
+    """All but the models and the decoder: the second pass is given the first one's outputs."""
+    run, outputs = Runner.run, {}
+
+    def remembered(runner: Runner, pictures):
+        key = runner.name, pictures[:, ::16, ::16].tobytes()
+        return outputs[key] if key in outputs else outputs.setdefault(key, run(runner, pictures))
+
+    Runner.run, config, orders = remembered, Config(), Orders(1, Recipe(name="any"))
+    with open_grader(config) as grader, ThreadPoolExecutor(1) as helper:
+        for _ in range(2):
+            line, spent_s = Line(grader, lambda: 0, helper), []
+            for frame in open_source(str(video), config.camera).frames:
+                started_s = time.perf_counter()
+                line.step(frame, orders, lambda _: None)
+                helper.submit(bool).result()
+                spent_s.append(time.perf_counter() - started_s)
+    print(f"The host's share: {statistics.mean(spent_s) * 1000:.2f} ms a frame")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        film_usual_belt(belt := Path(scratch, "belt.mp4"))
+        time_decisions(belt, "Alone")
+        for model in sys.argv[1:]:
+            time_decisions(belt, "While notes are written", notes=True, writer={"model": model})
+        time_viewers(Path(scratch))
+        time_host(belt)

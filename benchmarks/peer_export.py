@@ -1,0 +1,68 @@
+"""The starter's detector, in the form in which Ultralytics exports a model for OpenVINO."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import yaml
+from onnx import helper, numpy_helper
+
+from edge.parity.samples import simulated_samples
+from edge.runtime.bundle import Bundle
+from edge.vision.detection import grid_cells
+from export.graphs import expanded
+from export.precision import eight_bit
+
+HEIGHT, WIDTH = 256, 448
+
+
+def export_for_ultralytics(folder: Path, *, int8: bool) -> Path:
+    sys.modules["openvino.tools.ovc"] = None
+    import openvino
+
+    bundle = Bundle.open(None)
+    model = expanded(onnx.load_from_string(bundle.read(bundle.manifest.detector.onnx)))
+    if int8:
+        model = eight_bit(model, simulated_samples().batches(None), for_tensorrt=False)
+    _take_rgb_and_give_boxes(model.graph)
+    exported = folder / f"detector{'_int8' * int8}_openvino_model"
+    exported.mkdir()
+    converted = openvino.Core().read_model(model.SerializeToString())
+    openvino.save_model(converted, exported / "detector.xml", compress_to_fp16=False)
+    described = {"task": "detect", "stride": 32, "batch": 1, "imgsz": [HEIGHT, WIDTH]}
+    (exported / "metadata.yaml").write_text(yaml.safe_dump(described | {"names": {0: "fruit"}}))
+    return exported
+
+
+def _take_rgb_and_give_boxes(graph: onnx.GraphProto) -> None:
+    centres, sides = grid_cells(HEIGHT, WIDTH)
+    to_centre_and_size = [[-0.5, 0, 1, 0], [0, -0.5, 0, 1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]]
+    constants = {
+        "to_bgr": np.array([2, 1, 0]),
+        "last_axis": np.array([2]),
+        "mix": np.array(to_centre_and_size, np.float32),
+        "sides": sides[:, None].astype(np.float32),
+        "centres": np.hstack([centres, 0 * centres]).astype(np.float32),
+    }
+    graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
+    scaling = next(index for index, node in enumerate(graph.node) if node.op_type == "Div")
+    scaled = graph.node[scaling].output[0]
+    graph.node[scaling].CopyFrom(helper.make_node("Gather", ["images", "to_bgr"], [scaled], axis=1))
+    for index in reversed(range(scaling)):
+        if graph.node[index].op_type in ("Cast", "Transpose"):
+            del graph.node[index]
+    graph.node.extend(
+        [
+            helper.make_node("MatMul", ["distances", "mix"], ["in_cells"]),
+            helper.make_node("Mul", ["in_cells", "sides"], ["in_pixels"]),
+            helper.make_node("Add", ["in_pixels", "centres"], ["boxes"]),
+            helper.make_node("Unsqueeze", ["scores", "last_axis"], ["column"]),
+            helper.make_node("Concat", ["boxes", "column"], ["rows"], axis=2),
+            helper.make_node("Transpose", ["rows"], ["output0"], perm=[0, 2, 1]),
+        ]
+    )
+    del graph.input[:], graph.output[:], graph.value_info[:]
+    floats = onnx.TensorProto.FLOAT
+    graph.input.append(helper.make_tensor_value_info("images", floats, (1, 3, HEIGHT, WIDTH)))
+    graph.output.append(helper.make_tensor_value_info("output0", floats, (1, 5, len(sides))))
