@@ -1,7 +1,7 @@
 """Compares the defaults with unoptimised FP32, on belts and on photos whose truth is known.
 
-Usage: python benchmarks/fidelity.py DATA
-DATA holds cutouts_lemon/test/GRADE/, cutouts_grocery/VARIETY.jpg and variety_grocery/test/VARIETY/.
+Usage: python benchmarks/fidelity.py DATA SPLIT
+DATA holds cutouts_lemon/SPLIT/GRADE/, cutouts_grocery/VARIETY.jpg and variety_grocery/SPLIT/.
 """
 
 import sys
@@ -49,11 +49,11 @@ def on_photos(folder: Path, photos: Path, label: str) -> None:
         print(f"{len(pairs)} photos, {settings}: {describe(pairs)}", flush=True)
 
 
-def main(data: Path, folder: Path) -> None:
+def main(data: Path, split: str, folder: Path) -> None:
     (folder / "plain.yaml").write_text(PLAIN)
     (folder / "usual.yaml").write_text(USUAL)
-    on_photos(folder, data / "variety_grocery" / "test", "variety")
-    lemons, grocery = data / "cutouts_lemon" / "test", data / "cutouts_grocery"
+    on_photos(folder, data / "variety_grocery" / split, "variety")
+    lemons, grocery = data / "cutouts_lemon" / split, data / "cutouts_grocery"
     on_belt(
         folder, "Lemons", lambda one: {"grade": Path(one["photo"]).parent.name}, "--photos", lemons
     )
@@ -65,4 +65,4 @@ def main(data: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]).resolve(), Path(scratch))
+        main(Path(sys.argv[1]).resolve(), sys.argv[2], Path(scratch))

@@ -19,6 +19,7 @@ from edge.overlay import Overlay
 from edge.pictures import pictures_in, read_bgr, write_picture
 from edge.pipeline import Grader
 from edge.recipes import load_recipe
+from edge.runtime.runner import side_by_side
 from edge.types import Decision, Evidence
 
 
@@ -47,23 +48,27 @@ def grade_photos(
     recipe = load_recipe(grader.config.recipe, grader.state)
     refuse_unknown_labels(recipe, known_labels(grader.bundle.manifest, grader.state))
     taken = {Path(photo.given).resolve() for photo in photos} if out else set()
-    for photo in photos:
+    outs = [_free_name(out / photo.relative, taken) if out else None for photo in photos]
+
+    def grade(job: tuple[_Photo, Path | None]) -> dict[str, Any]:
+        given, drawn_to = job[0].given, job[1]
         try:
-            if os.path.isdir(photo.given):
-                raise InputError(f"There are no pictures in {photo.given}. Check the folder.")
-            image_bgr = read_bgr(Path(photo.given))
+            if os.path.isdir(given):
+                raise InputError(f"There are no pictures in {given}. Check the folder.")
+            image_bgr = read_bgr(Path(given))
         except InputError as error:
-            yield {"file": photo.given, "error": str(error)}
-            continue
+            return {"file": given, "error": str(error)}
         fruit = [grader.examine_whole(image_bgr)] if whole else grader.examine_photo(image_bgr)
         decisions = [sorted_by(recipe, decision) for decision in _decided(grader, arbiter, fruit)]
-        if out:
-            write_picture(
-                _free_name(out / photo.relative, taken), overlay.on_photo(image_bgr, decisions)
-            )
+        if drawn_to:
+            write_picture(drawn_to, overlay.on_photo(image_bgr, decisions))
         height, width = image_bgr.shape[:2]
         fruits = [decision.as_json() for decision in decisions]
-        yield {"file": photo.given, "width": width, "height": height, "fruits": fruits}
+        return {"file": given, "width": width, "height": height, "fruits": fruits}
+
+    # The arbiter's calls are already as many at once as it allows.
+    jobs = zip(photos, outs, strict=True)
+    return map(grade, jobs) if arbiter else side_by_side(grade, jobs)
 
 
 def _decided(

@@ -12,7 +12,7 @@ import numpy as np
 
 from edge.errors import BundleError, EdgeError, InputError
 from edge.files import sha256
-from edge.pictures import pictures_in, read_bgr
+from edge.pictures import as_jpeg, pictures_in, read_bgr
 from edge.pipeline import Grader
 from edge.simulator.sprites import shrunk
 from edge.store.gallery import TaughtPhotos, plain_name
@@ -38,9 +38,9 @@ def teach(grader: Grader, name: str, photos_bgr: Iterable[Picture]) -> tuple[str
     if not grader.judge.varieties.references:
         raise BundleError(f"{grader.bundle.folder} has no gallery. Run edge-train calibrate first.")
     name = plain_name(name, [*taught.varieties(), *grader.bundle.manifest.varieties])
-    if not (photos := [shrunk(photo, STORED_SIDE_PX) for photo in photos_bgr]):
+    if not (jpegs := [as_jpeg(shrunk(photo, STORED_SIDE_PX)) for photo in photos_bgr]):
         raise InputError(f"Give about {ADVISED_PHOTOS} photos of {name}, or a folder of them.")
-    taught.add(name, photos)
+    taught.add(name, jpegs)
     count = len(_learn(grader, taught)[name])
     if count < ADVISED_PHOTOS:
         log.warning("%d photos are advised, of different fruit and sides.", ADVISED_PHOTOS)

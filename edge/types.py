@@ -96,6 +96,8 @@ class Place:
 class Detections:
     boxes_xyxy: Floats
     scores: Floats
+    # Somewhere else lies a thing that scores too little to count, and may do better next time.
+    hint_of_more: bool = False
 
     def __len__(self) -> int:
         return len(self.scores)

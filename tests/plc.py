@@ -16,6 +16,7 @@ def polling_plc(port):
     taken, closed = [], threading.Event()
 
     def poll():
+        until(lambda: closed.is_set() or client.connect())
         with suppress(ModbusException, OSError):
             for block in plc.scans(client):
                 if closed.is_set():
@@ -26,7 +27,6 @@ def polling_plc(port):
         ModbusTcpClient("127.0.0.1", port=port, retries=0),
         threading.Thread(target=poll),
     )
-    until(client.connect)
     thread.start()
     try:
         yield taken

@@ -68,6 +68,8 @@ class Console:
         except OSError as error:
             log.error("No console at %s:%d: %s. See console.port.", host, port, error.strerror)
             return
+        # Or each answer would wait 40 ms for the acknowledgement of its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         settings = uvicorn.Config(
             new_app(station, self._token),
             log_config=None,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import platform
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from edge.config import Config
@@ -14,7 +13,7 @@ from edge.jetson import is_jetson
 from edge.manifest import Model
 from edge.runtime.bundle import Bundle
 from edge.runtime.openvino_runner import OpenVinoRunner
-from edge.runtime.runner import CALLERS, InputShapes, Runner
+from edge.runtime.runner import InputShapes, Runner, side_by_side
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner
 
 # Where setup.py installs it.
@@ -50,9 +49,7 @@ def open_runners(bundle: Bundle, config: Config) -> Iterator[dict[str, Runner]]:
     if manifest.engines is None:
         if manifest.target == "jetson" and is_jetson():
             raise BundleError(f"{bundle.folder} has no engines yet. {bundle.rebuild_advice}")
-        with ThreadPoolExecutor(CALLERS) as loaders:
-            runners = {runner.name: runner for runner in loaders.map(on_cpu, models)}
-        yield runners
+        yield {runner.name: runner for runner in side_by_side(on_cpu, models)}
         return
     plans = {model.name: stored(model) for model in models}
     try:

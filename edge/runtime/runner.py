@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from edge.config import MAX_DETECTOR_SIDE_PX
 from edge.errors import BundleError
 from edge.types import Floats, Picture
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 INPUT = "pictures_bgr"
 # How many threads keep a bundle's models busy at once.
@@ -62,3 +69,14 @@ class Runner(ABC):
 
     @abstractmethod
     def _run_batch(self, pictures_bgr: Picture) -> dict[str, Floats]: ...
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """In order. Unlike Executor.map it keeps only a few ahead, since a result may be a photo."""
+    with ThreadPoolExecutor(CALLERS) as callers:
+        begun: deque[Future[Result]] = deque()
+        for item in items:
+            begun.append(callers.submit(work, item))
+            if len(begun) > CALLERS:
+                yield begun.popleft().result()
+        yield from (future.result() for future in begun)

@@ -15,7 +15,8 @@ import numpy as np
 
 from edge.errors import InputError
 from edge.files import packed, sha256, unpacked, write_whole
-from edge.pictures import as_jpeg, pictures_in, read_bgr
+from edge.pictures import pictures_in, read_bgr
+from edge.runtime.runner import side_by_side
 from edge.types import Floats, Picture
 
 log = logging.getLogger(__name__)
@@ -36,9 +37,8 @@ class TaughtPhotos:
         """Changes whenever a photo is added or removed."""
         return [(name, (self.folder / name).stat().st_mtime_ns) for name in self.varieties()]
 
-    def add(self, variety: str, photos_bgr: Sequence[Picture]) -> None:
-        for photo in photos_bgr:
-            jpeg = as_jpeg(photo)
+    def add(self, variety: str, jpegs: Sequence[bytes]) -> None:
+        for jpeg in jpegs:
             write_whole(self.folder / variety / f"{sha256(jpeg)[:16]}.jpg", jpeg)
 
     def forget(self, variety: str) -> None:
@@ -54,16 +54,26 @@ class TaughtPhotos:
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
             stored = unpacked(cache_file.read_bytes())
             cached = dict(zip(stored["keys"].tolist(), stored["embeddings"], strict=True))
+        photos = {
+            f"{path.relative_to(self.folder)} {path.stat().st_mtime_ns}": (variety, path)
+            for variety in self.varieties()
+            for path in pictures_in(self.folder / variety)
+        }
+
+        def embedded(key: str) -> Floats | None:
+            try:
+                return embed(read_bgr(photos[key][1]))
+            except InputError as error:
+                log.error("A reference photo is left out: %s", error)
+                return None
+
+        new = [key for key in photos if key not in cached]
+        known = cached | dict(zip(new, side_by_side(embedded, new), strict=True))
         current, by_variety = {}, defaultdict(list)
-        for variety in self.varieties():
-            for path in pictures_in(self.folder / variety):
-                key = f"{path.relative_to(self.folder)} {path.stat().st_mtime_ns}"
-                try:
-                    current[key] = cached[key] if key in cached else embed(read_bgr(path))
-                except InputError as error:
-                    log.error("A reference photo is left out: %s", error)
-                    continue
-                by_variety[variety].append(current[key])
+        for key, (variety, _) in photos.items():
+            if (rows := known[key]) is not None:
+                current[key] = rows
+                by_variety[variety].append(rows)
         if current and current.keys() != cached.keys():
             # A reader without the right to write only has the work again next time.
             with suppress(OSError):

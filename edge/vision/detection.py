@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
@@ -16,6 +17,8 @@ from edge.vision.views import PADDING_GREY
 
 STRIDES = (8, 16, 32)
 MAX_CANDIDATES = 3000
+# An empty belt scores less than this. An odd fruit may score little more in most of its frames.
+HINT_SCORE = 0.01
 # Two boxes are one fruit if they overlap this much, or if one lies this far inside the other.
 SAME_FRUIT_IOU = 0.5
 SAME_FRUIT_COVER = 0.8
@@ -105,8 +108,12 @@ class FruitDetector:
 
     def in_frame(self, image_bgr: Picture, min_score: float | None = None) -> Detections:
         min_score = min_score or self._config.min_score
-        found = without_duplicates(self._candidates(image_bgr, self._config.side_px, min_score))
-        return found[unnested(found)]
+        hinted = self._candidates(image_bgr, self._config.side_px, min(min_score, HINT_SCORE))
+        found = without_duplicates(hinted[hinted.scores >= min_score])
+        found, hints = found[unnested(found)], hinted[hinted.scores < min_score].boxes_xyxy
+        apart = overlaps(hints, found.boxes_xyxy).sum(axis=1) < areas(hints) / 3
+        whole = (hints[:, :2] > 0).all(axis=1) & (hints[:, 2:] < image_bgr.shape[1::-1]).all(axis=1)
+        return replace(found, hint_of_more=bool((apart & whole).any()))
 
     def in_photo(self, image_bgr: Picture) -> Detections:
         """Looks at several scales, since a photo's fruit may fill it or be a speck in it.

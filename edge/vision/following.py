@@ -17,8 +17,8 @@ LONGEST_STRIDE = 1 / 6
 MAX_SKIPPED = 6
 # A box that is carried along with the belt should be off by no more than this, in diameters.
 MAX_STRAY = 0.08
-# A fruit that is found only faintly needs more chances to be found.
-CLEAR_SCORE = 0.4
+# A fruit that is found only faintly needs every chance, so none is skipped for a while.
+CLEAR_SCORE, WARY_SEARCHES = 0.4, 3
 SPEED_FROM_FRAMES = 4
 
 
@@ -110,7 +110,8 @@ class BeltFollower:
         read_px = None if step_px is None else self._unsearched_px + step_px
         ran_px = self._unsearched_px + (self._step_px * frames if step_px is None else step_px)
         foretold_xy = np.eye(2)[axis] * ran_px if self._skipped else None
-        given_up = tracker.update(frame, self._search(frame.image_bgr), self._skipped, foretold_xy)
+        found = self._search(frame.image_bgr)
+        given_up = tracker.update(frame, found, self._skipped, foretold_xy)
         whole = [t for t in tracker.tracks if t.seen_now and not t.cut_off and not t.fixed]
         before, self._whole_at_xy = self._whole_at_xy, {track: track.centre_xy for track in whole}
         moves_xy = np.reshape([t.centre_xy - before[t] for t in whole if t in before], (-1, 2))
@@ -123,18 +124,21 @@ class BeltFollower:
         elif not odometer.trusted:
             step_px = None
         strays_px = np.linalg.norm(moves_xy - np.eye(2)[axis] * ran_px, axis=1)
-        self._set_stride(whole, strays_px)
+        self._set_stride(found, whole, strays_px)
         self._skipped_before, self.stride_px = self._skipped, ran_px * tracker.forward_sign
         self._skipped, self._unsearched_px = 0, 0
         self._learn_lanes(frame, whole)
         # A belt that shows nothing is taken to run on.
         return self._step_px * frames if step_px is None else step_px, given_up
 
-    def _set_stride(self, whole: list[Track], strays_px: Floats) -> None:
+    def _set_stride(self, found: Detections, whole: list[Track], strays_px: Floats) -> None:
         """It grows for as long as every fruit is found clearly, and where the belt took it."""
         missed = any(track.missed and not track.fixed for track in self.tracker.tracks)
-        faint = any(track.score < CLEAR_SCORE for track in whole)
-        if missed or faint or strays_px.max(initial=0) > MAX_STRAY * self._diameter_px:
+        if found.hint_of_more or any(track.score < CLEAR_SCORE for track in whole):
+            self._may_skip = -WARY_SEARCHES
+        elif self._may_skip < 0:
+            self._may_skip += 1
+        elif missed or strays_px.max(initial=0) > MAX_STRAY * self._diameter_px:
             self._may_skip = self._skipped // 2
         else:
             self._may_skip = min(MAX_SKIPPED, 2 * self._may_skip + 1)
