@@ -15,7 +15,7 @@ recipe: by-grade
 # What runs a CPU bundle. auto: OpenVINO on x86-64, partly in 8 and 16 bits, and ONNX Runtime
 # elsewhere. onnxruntime: plain FP32 everywhere, at half the speed.
 cpu: auto
-# CPU threads for each model. 0: one a core, up to four.
+# CPU threads for each model. 0: half of the cores, up to four, since two models run at once.
 threads: 0
 
 camera:
@@ -39,7 +39,8 @@ camera:
 
 detector:
   # A frame's long side as the detector sees it; a multiple of 32, up to 1280.
-  # Raise it if a fruit is less than a 30th of the frame's long side.
+  # For small fruit it is up to doubled by itself. Raise it if a fruit is less than a 30th of the
+  # frame's long side.
   side_px: 448
   # Boxes that score less are ignored. Low, since a missed fruit costs most.
   min_score: 0.12

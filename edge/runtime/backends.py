@@ -13,7 +13,7 @@ from edge.jetson import is_jetson
 from edge.manifest import Model
 from edge.runtime.bundle import Bundle
 from edge.runtime.openvino_runner import OpenVinoRunner
-from edge.runtime.runner import InputShapes, Runner, side_by_side
+from edge.runtime.runner import CALLERS, InputShapes, Runner, side_by_side, usual_threads
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner
 
 # Where setup.py installs it.
@@ -41,10 +41,10 @@ def open_runners(bundle: Bundle, config: Config) -> Iterator[dict[str, Runner]]:
         return bundle.read(model.engine.file if model.engine else model.onnx)
 
     def on_cpu(model: Model) -> Runner:
+        graph, threads = stored(model), config.threads or usual_threads(CALLERS)
         if not _uses_openvino(bundle, config):
-            return cpu_runner(model, stored(model), config.threads)
-        shapes = InputShapes.of(model.side_px)
-        return OpenVinoRunner(model.name, shapes, stored(model), config.threads)
+            return cpu_runner(model, graph, threads)
+        return OpenVinoRunner(model.name, InputShapes.of(model.side_px), graph, threads)
 
     if manifest.engines is None:
         if manifest.target == "jetson" and is_jetson():

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from edge.runtime.runner import InputShapes, Runner, usual_threads
+from edge.runtime.runner import InputShapes, Runner
 from edge.types import Floats, Picture
 
 
@@ -22,12 +22,12 @@ def _core() -> Any:
 class OpenVinoRunner(Runner):
     """May be called from any thread."""
 
-    def __init__(self, name: str, shapes: InputShapes, graph: bytes, threads: int = 0) -> None:
+    def __init__(self, name: str, shapes: InputShapes, graph: bytes, threads: int) -> None:
         is_classifier = shapes.least[1:] == shapes.most[1:]
         options: dict[str, object] = {
             # With two, OpenVINO 2026.4 and .5 sometimes give NaN for a graph of dynamic shape.
             "NUM_STREAMS": 1,
-            "INFERENCE_NUM_THREADS": threads or usual_threads(),
+            "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,
         }
         model = _core().read_model(graph)

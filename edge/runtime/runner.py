@@ -20,16 +20,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 INPUT = "pictures_bgr"
-# How many threads keep a bundle's models busy at once.
+# Two models side by side get more from the cores than one on all of them.
 CALLERS = 2
 MAX_BATCH = 16
 # An engine reserves memory for its largest batch: too much, at 16 of EfficientNet-B7's pictures.
 MAX_BATCH_PIXELS = MAX_BATCH * 224**2
 
 
-def usual_threads() -> int:
-    """For each caller. Two models side by side get more from the cores than one on all of them."""
-    return max(1, min(4, (os.cpu_count() or 1) // CALLERS))
+def usual_threads(callers: int = 1) -> int:
+    return max(1, min(4, (os.cpu_count() or 1) // callers))
 
 
 @dataclass(frozen=True)

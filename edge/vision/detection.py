@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -9,7 +10,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edge.config import DetectorConfig
+from edge.config import MAX_DETECTOR_SIDE_PX, DetectorConfig
 from edge.pictures import resized
 from edge.runtime.runner import Runner
 from edge.types import Detections, Floats, Mask, Picture
@@ -27,6 +28,8 @@ SCORE_PER_DOUBLING = 0.12
 # A closer look is there for small fruit. Larger things in it are parts of something.
 CLOSER_LOOK_MAX_FRUIT_PX = 130
 MAX_ENLARGEMENT = 1.6
+# Smaller than this, as the detector sees it, a fruit is missed in many frames.
+CLEAR_FRUIT_PX = 25
 
 
 @lru_cache(maxsize=16)
@@ -106,9 +109,15 @@ class FruitDetector:
     def __init__(self, runner: Runner, config: DetectorConfig) -> None:
         self._runner, self._config = runner, config
 
-    def in_frame(self, image_bgr: Picture, min_score: float | None = None) -> Detections:
-        min_score = min_score or self._config.min_score
-        hinted = self._candidates(image_bgr, self._config.side_px, min(min_score, HINT_SCORE))
+    def in_frame(
+        self, image_bgr: Picture, fruit_px: float = 0, *, min_score: float | None = None
+    ) -> Detections:
+        """Looks closer if the belt's fruit is known to be small."""
+        min_score, side_px = min_score or self._config.min_score, self._config.side_px
+        if seen_px := fruit_px * side_px / max(image_bgr.shape):
+            zoom = min(2, max(1, math.ceil(2 * CLEAR_FRUIT_PX / seen_px) / 2))
+            side_px = min(int(side_px * zoom) // 32 * 32, MAX_DETECTOR_SIDE_PX)
+        hinted = self._candidates(image_bgr, side_px, min(min_score, HINT_SCORE))
         found = without_duplicates(hinted[hinted.scores >= min_score])
         found, hints = found[unnested(found)], hinted[hinted.scores < min_score].boxes_xyxy
         apart = overlaps(hints, found.boxes_xyxy).sum(axis=1) < areas(hints) / 3

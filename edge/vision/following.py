@@ -23,7 +23,7 @@ SPEED_FROM_FRAMES = 4
 
 
 class BeltFollower:
-    def __init__(self, config: BeltConfig, search: Callable[[Picture], Detections]) -> None:
+    def __init__(self, config: BeltConfig, search: Callable[[Picture, float], Detections]) -> None:
         self._config, self._search = config, search
         self.tracker, self._odometer = BeltTracker(config), Odometer()
         self._last: Frame | None = None
@@ -110,7 +110,7 @@ class BeltFollower:
         read_px = None if step_px is None else self._unsearched_px + step_px
         ran_px = self._unsearched_px + (self._step_px * frames if step_px is None else step_px)
         foretold_xy = np.eye(2)[axis] * ran_px if self._skipped else None
-        found = self._search(frame.image_bgr)
+        found = self._search(frame.image_bgr, self._diameter_px)
         given_up = tracker.update(frame, found, self._skipped, foretold_xy)
         whole = [t for t in tracker.tracks if t.seen_now and not t.cut_off and not t.fixed]
         before, self._whole_at_xy = self._whole_at_xy, {track: track.centre_xy for track in whole}
@@ -147,7 +147,8 @@ class BeltFollower:
         if whole:
             axis, diameters_px = self.tracker.axis, np.array([t.diameter_px for t in whole])
             across_px = np.array([track.centre_xy[1 - axis] for track in whole])
-            breadth_px, self._diameter_px = frame.image_bgr.shape[axis], float(diameters_px.mean())
+            breadth_px, mean_px = frame.image_bgr.shape[axis], float(diameters_px.mean())
+            self._diameter_px = 0.8 * (self._diameter_px or mean_px) + 0.2 * mean_px
             self._odometer.learn_lanes(
                 axis, across_px / breadth_px, diameters_px / breadth_px, self._diameter_px
             )

@@ -80,10 +80,16 @@ def _candidates(old: Marks, new: Marks, step: _Step) -> tuple[Floats, Floats, Fl
     new_seen = visibility(new.centres_xy, new.diameters_px, step.size_wh)
     votes = np.minimum(old_seen[olds], new_seen[news]) * (1 + _likeness(old[olds], new[news])) / 2
 
+    offsets_x, offsets_y = (offsets.T / step.diameter_px).astype(np.float32)
+
     def closeness(shifts: Floats) -> Floats:
-        squared = np.square(_lengths(shifts[:, None] - offsets) / step.diameter_px)
+        x, y = (shifts.T[..., None] / step.diameter_px).astype(np.float32)
+        # Capped, since numbers too small for a float cost many times as much.
+        squared = np.minimum(np.square(x - offsets_x) + np.square(y - offsets_y), 5)
         # The wide term forgives rolling; the narrow one tells a fruit from its look-alike.
-        return np.asarray(0.6 * np.exp(-squared / 0.125) + 0.4 * np.exp(-squared / 0.008))
+        return np.asarray(
+            0.6 * np.exp(-squared / 0.125) + 0.4 * np.exp(-np.minimum(squared / 0.008, 40))
+        )
 
     cells = np.round(offsets / (0.2 * step.diameter_px)) @ (1, 1j)
     pull = closeness(offsets[np.unique(cells, return_index=True)[1]]) * (votes + 1e-6)

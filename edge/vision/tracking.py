@@ -214,12 +214,16 @@ class BeltTracker:
         known = _marks_of(unseen)
         centres = known.centres_xy + np.outer([not track.fixed for track in unseen], shift)
         chances = visibility(centres, known.diameters_px, self._size_wh)
+        # Among fruit that is seen, one that is hard to find is still where the belt has taken it.
+        among_others = any(track.seen_now and track.has_moved for track in self.tracks)
         for track, centre, chance in zip(unseen, centres, chances.tolist(), strict=True):
             track.centre_xy, track.in_view = centre, chance > 0.3
             track.has_left |= not track.in_view
             track.missed = chance == 1
             track.misses += chance > 0.8
-            track.missing_s += elapsed_s * track.in_view
+            track.missing_s += elapsed_s * (
+                track.in_view and not (among_others and track.has_moved)
+            )
 
     def _forget(self) -> list[Track]:
         centres = _marks_of(self.tracks).centres_xy

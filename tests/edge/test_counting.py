@@ -152,6 +152,13 @@ def test_fruit_still_in_view_at_the_end_is_decided():
     assert grade(list(drive(lay(6, 3, first_x=200), 0.3))[:4]).numbers == list(range(6))
 
 
+def test_a_fruit_that_is_not_found_all_through_a_stop_is_counted_once():
+    frames = list(drive(lay(9, 3, first_x=100), 0.5, [0.5] * 14 + [0] * 150))
+    for frame in frames[14:164]:
+        del frame[4]
+    assert grade(frames).numbers == list(range(9))
+
+
 def test_one_frame_flashes_are_no_fruit():
     rng = np.random.default_rng(0)
     flashes = [

@@ -18,7 +18,7 @@ def follow(spoil_boxes=lambda found, _: found, spoil_picture=lambda picture: pic
     config = SimulatorConfig(**{"fruit": 40, "run_on": 1} | settings)
     belt, rng, errors_px, searched = SimulatedBelt(config, CAMERA), np.random.default_rng(0), [], 0
 
-    def search(_):
+    def search(*_):
         places = np.array([(f.start_px + travel_px, f.across_px) for f in belt.fruit])
         halves = np.array([[fruit.length_px / 2] for fruit in belt.fruit])
         boxes = np.clip(np.hstack([places - halves, places + halves]), 0, (640, 360) * 2)

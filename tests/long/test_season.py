@@ -41,7 +41,7 @@ def belt_of_discs():
     return np.hstack([belt, belt[:, :WIDTH]]), fruit
 
 
-def discs_in(picture):
+def discs_in(picture, _):
     outlines, _ = cv2.findContours((picture[..., 2] > 128).view("u1"), 0, cv2.CHAIN_APPROX_SIMPLE)
     boxes = np.reshape(
         [(x, y, x + w, y + h) for x, y, w, h in map(cv2.boundingRect, outlines)], (-1, 4)
@@ -105,7 +105,7 @@ def test_memory_handles_and_time_a_frame_stay_level(monkeypatch):
         source = Source("discs", film(), 30, simulated=True)
         monkeypatch.setattr(service, "source_of", lambda *_, **__: source)
         sorter = {"rehearse": True, "modbus_port": modbus}
-        config = Config(console={"port": console}, sorter=sorter, belt={"lanes": LANES})
+        config = Config(console={"port": console}, sorter=sorter, belt={"lanes": LANES, "views": 2})
         return service.serve(
             config, lambda _: next(announced), threading.Event(), service.RunOptions()
         )

@@ -51,7 +51,10 @@ def recall_on_boxed_photos(grader: Grader, data: Data) -> float:
 
 
 def _precisions(grader: Grader, scenes: Iterable[tuple[Picture, Floats]]) -> dict[str, float]:
-    pairs = [(grader.detector.in_frame(image, FAINTEST_SCORE), boxes) for image, boxes in scenes]
+    pairs = [
+        (grader.detector.in_frame(image, min_score=FAINTEST_SCORE), boxes)
+        for image, boxes in scenes
+    ]
     by_iou = [average_precision(pairs, iou) for iou in np.linspace(0.5, 0.95, 10)]
     return {
         "pictures": len(pairs),
