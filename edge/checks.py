@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,9 @@ from edge.language.question import load_descriptions
 from edge.recipes import load_recipe
 from edge.store.records import DATABASE_FILE, MIN_FREE_BYTES, Records, state_folder
 from edge.store.scale import any_scale
+
+# A camera's first pictures may be black.
+WARM_UP_FRAMES = 10
 
 
 @dataclass(frozen=True)
@@ -145,16 +149,21 @@ def _writer(config: Config, root: Path) -> str:
 
 def _camera(config: Config) -> str:
     from edge.camera.capture import Capture
+    from edge.camera.feed import PictureWatch
     from edge.service import source_of
 
     try:
         source = source_of(config)
         with Capture(source, config.camera.timeout_s, threading.Event()) as capture:
-            frame = next(iter(capture), None)
+            frame = next(reversed(list(islice(capture, WARM_UP_FRAMES))), None)
     except CameraError as error:
         raise CameraError(f"{error} If the service runs, it may hold the camera.") from None
     if frame is None:
         raise InputError(f"{source.name} gives no picture. Check the source.")
+    if fault := PictureWatch(config.camera.frozen_s).fault_in(frame):
+        raise CameraError(str(fault))
+    if not np.ptp(frame.image_bgr, axis=2).any():
+        raise CameraError(f"{source.name} shows no colour. Use a colour camera, out of night mode.")
     height, width = frame.image_bgr.shape[:2]
     return f"{source.name} gives {width}x{height} at {source.fps:g} frames/s"
 

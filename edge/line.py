@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 import numpy as np
 
@@ -26,6 +27,7 @@ PLACED_FROM_SIGHTINGS = 4
 LONGEST_WAIT_S = 30
 # Of the top speed, what is remembered after a frame.
 TOP_SPEED_MEMORY = 0.9995
+STEADY_FRAMES = 9
 
 
 @dataclass(eq=False)
@@ -84,7 +86,7 @@ class Line:
         self._passages: dict[Track, _Passage] = {}
         self._frame: Frame | None = None
         self._orders: Orders | None = None
-        self._top_speed = 0.0
+        self._top_speed, self._speeds = 0.0, deque[float](maxlen=STEADY_FRAMES)
         self.searches = 0
 
     @property
@@ -98,7 +100,8 @@ class Line:
         self._frame, given_up = frame, self._follower.follow(frame)
         if moved or self._grader.config.sorter.gates:
             position = self._follower.position(frame)
-            self._top_speed = max(position.speed, self._top_speed * TOP_SPEED_MEMORY)
+            self._speeds.append(position.speed)
+            self._top_speed = max(median(self._speeds), self._top_speed * TOP_SPEED_MEMORY)
             if moved:
                 moved(position)
         if orders.scale and orders.scale.frame_wh != frame.image_bgr.shape[1::-1]:

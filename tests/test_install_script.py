@@ -225,3 +225,13 @@ def test_it_refuses_before_it_changes_anything(board, release, arguments, messag
     before = board.files()
     assert message in board.install(*arguments, fails=True)
     assert (board.files(), board.calls) == (before, "")
+
+
+def test_the_kiosk_comes_and_goes_with_the_line(board):
+    board.install("--source", "csi:0", "--kiosk")
+    unit = board.root / "etc/systemd/system/edge-grade-kiosk.service"
+    assert "/opt/edge-grade/bin/edge-grade-kiosk" in unit.read_text()
+    assert (board.root / "opt/edge-grade/bin/edge-grade-kiosk").exists()
+    assert "systemctl enable edge-grade-kiosk" in board.calls
+    board.install("--uninstall")
+    assert ("set-default graphical.target" in board.calls, unit.exists()) == (True, False)

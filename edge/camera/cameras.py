@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -17,6 +17,9 @@ from edge.types import Frame
 
 DEVICES = Path("/dev")
 V4L2_MANUAL_EXPOSURE, V4L2_EXPOSURES_A_MS = 1, 10
+CLOCK_FROM_FRAMES = 30
+# A greater delay says that the camera's times are wrong.
+MAX_JITTER_S = 0.1
 PIPELINE_REMEDY = (
     "Check the camera and its cable, and that a pipeline ends in "
     "'videoconvert ! video/x-raw,format=BGR ! appsink'."
@@ -47,10 +50,17 @@ class Camera:
 
     def _frames(self, capture: cv2.VideoCapture | None = None) -> Iterator[Frame]:
         capture = capture or self._opened()
-        for frame in stamped_frames(capture, stated_fps(capture, self.config)):
-            now_s = time.monotonic()
-            yield Frame(frame.image_bgr, now_s, frame.index, now_s)
+        yield from on_our_clock(stamped_frames(capture, stated_fps(capture, self.config)))
         raise CameraError(f"Lost {self.name}: it sends no more pictures. {self.remedy}")
+
+
+def on_our_clock(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """The camera's own even times, set by the promptest frame. Arrivals would jolt the gates."""
+    offsets_s: deque[float] = deque(maxlen=CLOCK_FROM_FRAMES)
+    for frame in frames:
+        offsets_s.append(frame.captured_s - frame.time_s)
+        time_s = max(frame.time_s + min(offsets_s), frame.captured_s - MAX_JITTER_S)
+        yield replace(frame, time_s=time_s, captured_s=time_s)
 
 
 def usb_camera(spec: str, camera: CameraConfig) -> Camera:

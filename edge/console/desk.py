@@ -22,10 +22,19 @@ class Desk:
         self.station, self.grader, self.state = station, station.grader, station.grader.state
         self.shares = LotShares(self.grader.bundle.manifest.grades)
         self.teaching = threading.Lock()
-        self.writer = Writer(self.grader.config.writer, self.state)
+        self._writer: Writer | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def writer(self) -> Writer:
+        """Opened late, so that a missing model costs a report and not the line's start."""
+        with self._opening:
+            self._writer = self._writer or Writer(self.grader.config.writer, self.state)
+            return self._writer
 
     def close(self) -> None:
-        self.writer.close()
+        if self._writer:
+            self._writer.close()
 
 
 async def _desk(request: Request) -> Desk:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessageInfo
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from edge.config import MqttConfig
 from edge.errors import ConfigError, StoreError
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 KEEPALIVE_S, LONGEST_PAUSE_S = 15, 15
 IDLE_S, NEWS_EVERY_S, FLUSH_S = 0.1, 2, 5
 MAX_UNCONFIRMED = 200
+# For paho to send what it still holds.
+START_OVER_AFTER_S = 0.5
 # A broker that is killed forgets what it had confirmed but not yet saved or passed on.
 REPEATED_FRUIT = 200
 OFFLINE = json.dumps({"online": False, "ready": False})
@@ -48,9 +50,8 @@ class Publisher:
         self._records = Records(state)
         # What was recorded before MQTT was set up stays on the device.
         self._records.change(
-            """INSERT OR IGNORE INTO published SELECT ?, (SELECT coalesce(max(id), 0) FROM fruit),
-                (SELECT coalesce(min(id), 0) FROM lots WHERE closed_utc IS NULL)""",
-            config.station,
+            "INSERT OR IGNORE INTO published SELECT ?, coalesce(max(id), 0), ? FROM fruit",
+            *(config.station, status()["lot"]),
         )
         (self._saved,) = self._records.rows(
             "SELECT * FROM published WHERE station = ?", config.station
@@ -58,7 +59,7 @@ class Publisher:
         self._first = self._sent = self._confirmed = self._saved["fruit"]
         self._first_lot, self._lots = self._saved["lot"], dict[int, Row]()
         self._unconfirmed: deque[tuple[int | None, MQTTMessageInfo]] = deque()
-        self._reconnected, self._closing = threading.Event(), threading.Event()
+        self._start_over, self._closing = threading.Event(), threading.Event()
         self._is_away = False
         self._thread = threading.Thread(target=self._publish, name="mqtt")
 
@@ -83,7 +84,7 @@ class Publisher:
             return
         self._is_away = False
         self._health.set("broker", None)
-        self._reconnected.set()
+        self._start_over.set()
 
     def _away(self, why: str) -> None:
         if not self._is_away and not self._closing.is_set():
@@ -113,8 +114,9 @@ class Publisher:
             self._save_place()
 
     def _send_fruit(self) -> None:
-        if self._reconnected.is_set():
-            self._reconnected.clear()
+        if self._start_over.is_set():
+            self._start_over.clear()
+            self._closing.wait(START_OVER_AFTER_S)
             self._sent = self._confirmed = max(self._first, self._confirmed - REPEATED_FRUIT)
             self._unconfirmed.clear()
             self._lots.clear()
@@ -137,12 +139,11 @@ class Publisher:
             self._unconfirmed.append((None, self._send(topic, self._as_json(content), retain=True)))
 
     def _save_place(self) -> None:
-        """A lot is done with once a later one is closed too, for fruit in view still joins it."""
+        """The lot before the open one is still followed, for fruit that was in view joins it."""
         if not any(fruit is None for fruit, _ in self._unconfirmed):
-            for number in sorted(self._lots)[:-2]:
-                if not self._lots[number]["closed_utc"]:
-                    break
-                self._first_lot = self._lots.pop(number)["id"] + 1
+            open_lot = self._status()["lot"]
+            self._first_lot = max((n for n in self._lots if n < open_lot), default=self._first_lot)
+            self._lots = {n: lot for n, lot in self._lots.items() if n >= self._first_lot}
         place = {"fruit": self._confirmed, "lot": self._first_lot}
         if self._saved | place != self._saved:
             statement = "UPDATE published SET fruit = ?, lot = ? WHERE station = ?"
@@ -153,7 +154,11 @@ class Publisher:
         return json.dumps({"station": self._config.station} | content)
 
     def _send(self, topic: str, text: str, *, retain: bool = False) -> MQTTMessageInfo:
-        return self._client.publish(f"{self._topic}/{topic}", text, qos=1, retain=retain)
+        message = self._client.publish(f"{self._topic}/{topic}", text, qos=1, retain=retain)
+        if message.rc == MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
+            # Connections that broke one after another have filled paho's queue with repeats.
+            self._start_over.set()
+        return message
 
 
 def _is_confirmed(message: MQTTMessageInfo) -> bool:
@@ -165,6 +170,7 @@ def _client(config: MqttConfig) -> Client:
     client = Client(CallbackAPIVersion.VERSION2, f"edge-grade-{config.station}")
     client.reconnect_delay_set(1, LONGEST_PAUSE_S)
     client.max_inflight_messages_set(MAX_UNCONFIRMED // 2)
+    client.max_queued_messages_set(10 * MAX_UNCONFIRMED)
     password = secret("EDGE_MQTT_PASSWORD") if config.username else None
     if password and not config.tls and config.host not in ("localhost", "127.0.0.1", "::1"):
         raise ConfigError("The MQTT password would be sent unencrypted. Set mqtt.tls to true.")

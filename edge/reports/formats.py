@@ -8,7 +8,6 @@ import io
 import json
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 
 import jinja2
 import numpy as np
@@ -86,10 +85,13 @@ def csv_parts(records: Records, lot: Row, replay: Recipe | None) -> Iterator[str
     writer.writerow(
         (*NUMBERS, *LABELS, *sorting_names, "lot", "lot_name", *LOT_DETAILS[1:], "simulated")
     )
-    query = f"SELECT {', '.join(NUMBERS)}, {MEASURED} FROM fruit WHERE lot = ? ORDER BY id"
-    rows = (row[:split] + sorted_as(row[split:]) for row in records.tuples(query, lot["id"]))
+    query = f"SELECT {', '.join(NUMBERS)}, {MEASURED} FROM fruit WHERE lot = ? AND id > ?"
+    last = 0
     while part := out.getvalue():
         yield part
         out.seek(0)
         out.truncate()
-        writer.writerows(islice(rows, ROWS_A_PART))
+        # A query for each part. One left open by a stalled reader would let SQLite's log grow.
+        rows = list(records.tuples(f"{query} ORDER BY id LIMIT {ROWS_A_PART}", lot["id"], last))
+        writer.writerows(row[:split] + sorted_as(row[split:]) for row in rows)
+        last = rows[-1][0] if rows else last

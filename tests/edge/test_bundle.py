@@ -9,8 +9,10 @@ from edge.config import Config
 from edge.errors import BundleError, EdgeError
 from edge.files import packed, sha256, unpacked
 from edge.manifest import File
+from edge.parity.agreement import parity_of, passes
+from edge.parity.samples import simulated_samples
 from edge.pipeline import open_grader
-from edge.runtime.backends import open_runners
+from edge.runtime.backends import cpu_runner, open_runners
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle, sealed
 from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.runner import InputShapes
@@ -102,3 +104,11 @@ def test_a_model_that_gives_nan_is_a_fault_and_not_an_empty_belt():
     runner = OnnxRunner("broken", InputShapes.of(2), graph.SerializeToString())
     with pytest.raises(BundleError, match="not numbers"):
         runner.run(np.zeros((1, 2, 2, 3), np.uint8))
+
+
+def test_the_cpu_s_usual_back_end_passes_the_parity_gate():
+    bundle, samples = Bundle.open(None), simulated_samples()
+    with open_runners(bundle, Config()) as runners:
+        for model in bundle.manifest.models:
+            reference = cpu_runner(model, bundle.read(model.onnx))
+            assert passes(parity_of(reference, runners[model.name], samples.batches(model.side_px)))

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from edge.camera.cameras import on_our_clock
 from edge.camera.capture import LIVE_FRAMES, Capture
 from edge.camera.source import Source
 from edge.camera.sources import open_source
@@ -44,6 +45,19 @@ def test_a_stalled_camera_is_a_fault_and_not_an_empty_belt():
         with pytest.raises(CameraError, match="No picture from the test's camera"):
             list(frames)
         release.set()
+
+
+def test_a_camera_s_frames_keep_their_even_times_though_they_arrive_in_bursts():
+    delays_s = [0, 0.06, 0.03, 0, 0.01, 0.05]
+    frames = (Frame(None, n / 30, n, 500 + n / 30 + late_s) for n, late_s in enumerate(delays_s))
+    times_s = [frame.time_s for frame in on_our_clock(frames)]
+    assert times_s == pytest.approx([500 + n / 30 for n in range(6)], abs=1e-6)
+
+
+def test_a_crop_is_all_that_is_graded(tmp_path):
+    write_picture(tmp_path / "1.png", np.arange(40, dtype=np.uint8).repeat(60).reshape(40, 20, 3))
+    (frame,) = open_source(str(tmp_path), CameraConfig(crop=(0.5, 0.25, 1, 0.75))).frames
+    assert (frame.image_bgr.shape, frame.image_bgr[0, 0, 0]) == ((20, 10, 3), 10)
 
 
 def test_frames_in_a_folder_come_in_counting_order(tmp_path):

@@ -187,6 +187,10 @@ def test_check_names_each_fault(commands):
     found = commands.run("edge-grade", "check", "--source", "87", fails=True).stdout
     assert "FAULT camera  Cannot open camera 87" in found
     assert "ok    bundle" in found
+    write_picture(
+        commands.folder / "grey" / "1.png", np.arange(256, dtype=np.uint8).reshape(16, 16)
+    )
+    assert "no colour" in commands.run("edge-grade", "check", "--source", "grey", fails=True).stdout
 
 
 @pytest.mark.parametrize("direction", ["left", "down"])

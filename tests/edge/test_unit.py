@@ -20,14 +20,16 @@ def command_lines(key):
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_finds_nothing_to_say_against_the_unit(commands):
-    unit = UNIT.replace("/opt/edge-grade/bin/edge-grade-backoff", str(BACKOFF))
-    installed = commands.folder / "edge-grade.service"
+@pytest.mark.parametrize("name", ["edge-grade.service", "edge-grade-kiosk.service"])
+def test_systemd_finds_nothing_to_say_against_the_units(commands, name):
+    unit = (REPOSITORY / "systemd" / name).read_text().replace("/usr/bin/xinit", "/usr/bin/env")
+    unit = unit.replace("/opt/edge-grade/bin/edge-grade-backoff", str(BACKOFF))
+    installed = commands.folder / name
     installed.write_text(unit.replace("/opt/edge-grade/bin", str(commands.bin_folder)))
     verified = subprocess.run(
         ["systemd-analyze", "verify", installed], capture_output=True, text=True
     )
-    assert (verified.returncode, "edge-grade.service" in verified.stderr) == (0, False)
+    assert (verified.returncode, name in verified.stderr) == (0, False)
 
 
 def test_the_unit_s_commands_will_not_run_the_simulator_unasked(commands):
