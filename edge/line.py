@@ -59,6 +59,8 @@ class _Passage:
     # The best look at a fruit that has not yet been wholly in the picture.
     glimpse: View | None = None
     doubled_frames: int = 0
+    # Sightings in which the detector was sure of it, less those in which it was not.
+    clear_lead: int = 0
     motion_unsure: bool = False
     # From the views so far, if anyone has asked.
     provisional: Decision | None = None
@@ -180,7 +182,14 @@ class Line:
             if track not in self._passages:
                 self._passages[track] = _Passage(orders)
             passage = self._passages[track]
-            if passage.closed or not track.seen_now:
+            if passage.passed or not track.seen_now:
+                continue
+            passage.clear_lead += (
+                1 if track.score >= self._grader.config.detector.min_belief else -1
+            )
+            # What was dismissed on poor views, as a rotten fruit may be, can still prove to be one.
+            passage.closed &= not (track.has_moved and passage.clear_lead > 0)
+            if passage.closed:
                 continue
             passage.doubled_frames += track.doubled
             passage.motion_unsure |= self.alarm is not None
@@ -264,7 +273,8 @@ class Line:
         if track.fixed and not track.has_moved:
             return False
         enough = self._grader.config.detector.min_belief
-        detector_sure = track.has_moved and min(seen.view.score for seen in evidence) >= enough
+        clear_views = min(seen.view.score for seen in evidence) >= enough
+        detector_sure = track.has_moved and (clear_views or self._passages[track].clear_lead > 0)
         return detector_sure or self._grader.judge.belief(evidence) >= enough
 
 

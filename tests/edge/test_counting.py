@@ -37,7 +37,7 @@ class Outcome:
         return sorted(round((d.view.score - SCORE) / SCORE_STEP) for d in self.decisions)
 
 
-def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s=0):
+def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s=0, faint=()):
     """`frames` holds, for each frame, {number: centre}, or None where the frame was dropped."""
     config, found = Config(belt=belt or BeltConfig()), []
 
@@ -59,7 +59,8 @@ def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s
         middles = np.reshape(list(centres.values()), (-1, 2))
         boxes = np.clip(np.hstack([middles - DIAMETER / 2, middles + DIAMETER / 2]), 0, size * 2)
         seen = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0.35 * DIAMETER
-        found.append(Detections(boxes, SCORE + SCORE_STEP * np.array(list(centres)))[seen])
+        scores = SCORE + SCORE_STEP * np.array(list(centres)) - 0.6 * (index in faint)
+        found.append(Detections(boxes, scores)[seen])
         fruit = line.step(Frame(picture, index / 30, index), ORDERS)
         outcome.decisions += [passed.decision for passed in fruit]
         outcome.alarms |= {line.alarm} - {None}
@@ -222,6 +223,15 @@ def test_a_late_decision_goes_to_recheck():
 def test_a_foreign_object_on_the_belt_goes_to_recheck():
     (decision,) = grade(drive(lay(1, 1, first_x=0), 0.5), fruit_probability=0.01).decisions
     assert (decision.outlet, decision.doubts) == ("recheck", ("not_fruit",))
+
+
+@pytest.mark.parametrize(("views", "faint"), [(1, range(4)), (3, range(3))])
+def test_a_rotten_fruit_whose_first_view_is_faint_still_gets_its_decision(views, faint):
+    frames = drive(lay(1, 1, first_x=0), 0.5)
+    (decision,) = grade(
+        frames, BeltConfig(views=views), fruit_probability=0.1, faint=faint
+    ).decisions
+    assert decision.outlet == "recheck"
 
 
 def test_the_tracker_s_memory_stays_level():

@@ -18,8 +18,10 @@ CRAWL = 0.25
 
 
 def test_a_modbus_client_gets_each_of_10000_graded_fruit_once_and_in_order(commands):
-    port, belt = free_port(), {"fruit": 10_000, "step_diameters": 0.5, "spacing_diameters": 1.5}
-    settings = {"camera": SMALL | {"fps": 300}, "simulator": belt, "belt": {"lanes": 3}}
+    # At this frame rate the simulator's reversal would be longer than the tracker remembers.
+    belt = {"fruit": 10_000, "step_diameters": 0.9, "spacing_diameters": 2, "stops": False}
+    port = free_port()
+    settings = {"camera": SMALL | {"fps": 300}, "simulator": belt, "belt": {"lanes": 3, "views": 1}}
     with (
         serving(commands, sorter={"rehearse": True, "modbus_port": port}, **settings) as service,
         polling_plc(port) as taken,
