@@ -5,6 +5,7 @@ and permissions are made, inside the root, by the real systemd-sysusers and syst
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -107,22 +108,25 @@ def test_a_first_install_ends_in_a_running_line(board):
     settings = load_config(board.config)
     assert (settings.source, settings.bundle) == ("csi:0", board.root / "var/lib/edge-grade/bundle")
     unit = (board.root / "etc/systemd/system/edge-grade.service").read_text()
-    programs = {line.split("=/")[1].split()[0] for line in unit.split("\n") if line[:4] == "Exec"}
+    programs = set(re.findall(r"^Exec\w+=-?/(\S+)", unit, re.MULTILINE))
     assert len(programs) == 3
     assert all(os.access(board.root / program, os.X_OK) for program in programs)
 
 
 def test_the_service_s_user_gets_its_groups_and_no_more_than_it_needs(board):
     board.install("--source=0")
-    user = (board.root / "etc/passwd").read_text().splitlines()[-1].split(":")
-    uid, gid = int(user[2]), int(user[3])
-    assert user[0] == "edge-grade"
-    assert (
-        "video:x:44:edge-grade\nrender:x:104:edge-grade" in (board.root / "etc/group").read_text()
+    users, groups = (
+        {line.split(":")[0]: line.split(":") for line in (board.root / name).read_text().split("\n")}
+        for name in ("etc/passwd", "etc/group")
     )
+    uid, gid = map(int, users["edge-grade"][2:4])
+    joined = {name for name, fields in groups.items() if "edge-grade" in fields[-1].split(",")}
+    assert joined == {"video", "render", "gpio"}
     for name, rights in {
         "etc/edge-grade/config.yaml": (0, gid, 0o640),
         "etc/edge-grade/dashscope-api-key": (0, 0, 0o600),
+        "etc/edge-grade/edge-console-token": (0, 0, 0o600),
+        "etc/edge-grade/edge-mqtt-password": (0, 0, 0o600),
         "var/lib/edge-grade": (uid, gid, 0o750),
     }.items():
         stat = (board.root / name).stat()
@@ -173,7 +177,8 @@ def test_uninstall_keeps_the_data(board):
     assert board.files("var") | board.files("etc/edge-grade") == data
     left = {str(path.relative_to(board.root)) for path in board.root.rglob("edge-*")}
     assert {name for name in left if "new-venv" not in name} == {
-        *("etc/edge-grade", "var/lib/edge-grade")
+        *("etc/edge-grade", "var/lib/edge-grade"),
+        *("etc/edge-grade/edge-console-token", "etc/edge-grade/edge-mqtt-password"),
     }
     board.install("--uninstall")
     board.install()
