@@ -136,7 +136,8 @@ class SimulatedBelt:
     def arrival(self, fruit: SimulatedFruit, past_middle: float) -> tuple[float, float]:
         """When it first gets so many picture lengths past the middle, and at what share of the
         top speed. Infinite if the film ends first."""
-        needed_px = (0.5 + past_middle) * self._length_px - fruit.start_px
+        # It is drawn about the middle of the pixel of that number.
+        needed_px = (0.5 + past_middle) * self._length_px - (fruit.start_px + 0.5)
         frame = int(np.searchsorted(np.maximum.accumulate(self._travel_px), needed_px))
         if not 0 < frame < len(self):
             return np.inf, 0

@@ -19,7 +19,8 @@ MAX_SKIPPED = 6
 MAX_STRAY = 0.08
 # A fruit that is found only faintly needs every chance, so none is skipped for a while.
 CLEAR_SCORE, WARY_SEARCHES = 0.4, 3
-SPEED_FROM_FRAMES = 4
+# Of the latest frames, in the fit of the speed. The oldest damps noise, but hides a sudden stop.
+SPEED_WEIGHTS = np.array([0.3, 1, 1, 1])
 
 
 class BeltFollower:
@@ -36,7 +37,7 @@ class BeltFollower:
         # Towards the sorter: the steps' sum, and what the fruit has shown it to be short by.
         self._read_px = self._drift_px = 0.0
         self._whole_at_xy: dict[Track, Floats] = {}
-        self._recent: deque[tuple[float, float]] = deque(maxlen=SPEED_FROM_FRAMES)
+        self._recent: deque[tuple[float, float]] = deque(maxlen=len(SPEED_WEIGHTS))
 
     def follow(self, frame: Frame) -> list[Track] | None:
         """The tracks that were given up, or None if the frame needed no search."""
@@ -86,8 +87,9 @@ class BeltFollower:
     def position(self, frame: Frame) -> BeltPosition:
         """As of the frame that was last followed."""
         times_s, travels_px = (np.array(self._recent) - (frame.time_s, self._read_px)).T
-        powers = np.vander(times_s, 3, increasing=True)
-        _, speed, half_change = np.linalg.lstsq(powers, travels_px, rcond=None)[0].tolist()
+        weights = SPEED_WEIGHTS[-len(times_s) :]
+        powers = np.vander(times_s, 3, increasing=True) * weights[:, None]
+        _, speed, half_change = np.linalg.lstsq(powers, travels_px * weights, None)[0].tolist()
         length_px = frame.image_bgr.shape[1 - self.tracker.axis]
         lengths = np.divide([self.travel_px, speed, 2 * half_change], length_px).tolist()
         return BeltPosition(frame.time_s, frame.captured_s, *lengths)
