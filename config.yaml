@@ -12,8 +12,8 @@ state: null
 # For photos, and for lots that name none: by-grade, eu-oranges, eu-lemons, eu-mandarins, the name
 # of a file in the state's folder recipes, or a path.
 recipe: by-grade
-# What runs a CPU bundle. auto: OpenVINO on x86-64, partly in 8 and 16 bits, and ONNX Runtime
-# elsewhere. onnxruntime: plain FP32 everywhere, at half the speed.
+# What runs a CPU bundle. auto: OpenVINO, partly in 8 and 16 bits, on an x86 CPU that has bfloat16,
+# and ONNX Runtime elsewhere. onnxruntime: plain FP32 everywhere.
 cpu: auto
 # CPU threads for each model. 0: half of the cores, up to four, since two models run at once.
 threads: 0

@@ -116,7 +116,10 @@ def test_a_first_install_ends_in_a_running_line(board):
 def test_the_service_s_user_gets_its_groups_and_no_more_than_it_needs(board):
     board.install("--source=0")
     users, groups = (
-        {line.split(":")[0]: line.split(":") for line in (board.root / name).read_text().split("\n")}
+        {
+            line.split(":")[0]: line.split(":")
+            for line in (board.root / name).read_text().split("\n")
+        }
         for name in ("etc/passwd", "etc/group")
     )
     uid, gid = map(int, users["edge-grade"][2:4])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,12 +10,9 @@ from edge.errors import BundleError, EngineError
 from edge.jetson import is_jetson
 from edge.manifest import Model
 from edge.runtime.bundle import Bundle
-from edge.runtime.openvino_runner import OpenVinoRunner
+from edge.runtime.openvino_runner import OpenVinoRunner, suits_this_cpu
 from edge.runtime.runner import CALLERS, InputShapes, Runner, side_by_side, usual_threads
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner
-
-# Where setup.py installs it.
-HAS_OPENVINO = platform.machine() in ("x86_64", "AMD64") and sys.platform != "darwin"
 
 
 def cpu_runner(model: Model, graph: bytes, threads: int = 0) -> Runner:
@@ -29,7 +24,7 @@ def cpu_runner(model: Model, graph: bytes, threads: int = 0) -> Runner:
 
 def _uses_openvino(bundle: Bundle, config: Config) -> bool:
     """An INT8 graph has passed the parity gate on ONNX Runtime, and stays there."""
-    return HAS_OPENVINO and config.cpu == "auto" and bundle.manifest.precision != "int8"
+    return config.cpu == "auto" and bundle.manifest.precision != "int8" and suits_this_cpu()
 
 
 @contextmanager

@@ -1,7 +1,8 @@
-"""The back end for x86 CPUs, about twice as fast there as ONNX Runtime."""
+"""The back end for x86 CPUs that have bfloat16."""
 
 from __future__ import annotations
 
+import platform
 import sys
 import threading
 from functools import cache
@@ -11,6 +12,9 @@ from typing import Any
 from edge.runtime.runner import InputShapes, Runner
 from edge.types import Floats, Picture
 
+# Where setup.py installs it.
+HAS_OPENVINO = platform.machine() in ("x86_64", "AMD64") and sys.platform != "darwin"
+
 
 @cache
 def _core() -> Any:
@@ -19,13 +23,18 @@ def _core() -> Any:
     return import_module("openvino").Core()
 
 
+def suits_this_cpu() -> bool:
+    """With bfloat16 it is twice as fast as ONNX Runtime. Without, it is the slower."""
+    return HAS_OPENVINO and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 class OpenVinoRunner(Runner):
     """May be called from any thread."""
 
     def __init__(self, name: str, shapes: InputShapes, graph: bytes, threads: int) -> None:
         is_classifier = shapes.least[1:] == shapes.most[1:]
         options: dict[str, object] = {
-            # With two, OpenVINO 2026.4 and .5 sometimes give NaN for a graph of dynamic shape.
+            # With two, OpenVINO 2026.4 and .5 sometimes give NaN or wrong values.
             "NUM_STREAMS": 1,
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,

@@ -15,6 +15,7 @@ from edge.pipeline import open_grader
 from edge.runtime.backends import cpu_runner, open_runners
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle, sealed
 from edge.runtime.onnx_runner import OnnxRunner
+from edge.runtime.openvino_runner import HAS_OPENVINO, OpenVinoRunner
 from edge.runtime.runner import InputShapes
 
 
@@ -106,9 +107,12 @@ def test_a_model_that_gives_nan_is_a_fault_and_not_an_empty_belt():
         runner.run(np.zeros((1, 2, 2, 3), np.uint8))
 
 
-def test_the_cpu_s_usual_back_end_passes_the_parity_gate():
+@pytest.mark.skipif(not HAS_OPENVINO, reason="OpenVINO is for x86")
+def test_openvino_passes_the_parity_gate(monkeypatch):
+    monkeypatch.setattr("edge.runtime.backends.suits_this_cpu", lambda: True)
     bundle, samples = Bundle.open(None), simulated_samples()
     with open_runners(bundle, Config()) as runners:
         for model in bundle.manifest.models:
+            assert isinstance(runners[model.name], OpenVinoRunner)
             reference = cpu_runner(model, bundle.read(model.onnx))
             assert passes(parity_of(reference, runners[model.name], samples.batches(model.side_px)))

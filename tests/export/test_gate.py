@@ -5,8 +5,11 @@ import shutil
 
 import pytest
 
+from edge.parity.samples import simulated_samples
+from edge.pictures import as_jpeg
 from edge.runtime.bundle import MANIFEST_FILE, Bundle, sealed
 from tests.conftest import REPOSITORY, Commands
+from tests.station import serving
 
 EXPORT = ("edge-export", "--target", "cuda", "--out", "bundle")
 CHECK = ("edge-grade", "check", "--bundle", "bundle")
@@ -52,6 +55,17 @@ def test_sound_engines_pass_count_a_belt_and_exit_cleanly(commands, belt_video):
     (timings,) = (commands.folder / "bundle" / ".export").glob("timings-*")
     assert timings.read_text().count("timed") == len(engines)
     assert len(commands.json_lines("run", "--source", belt_video, "--bundle", "bundle")) == 24
+
+
+def test_the_console_and_the_camera_share_the_gpu_s_one_thread(commands):
+    photo = as_jpeg(simulated_samples().crops[0])
+    with serving(commands, bundle="bundle") as service:
+        service.until_more_fruit()
+        lesson = {"data": {"name": "Quince"}, "files": [("photos", ("quince.jpg", photo))]}
+        assert service.http.post("/api/varieties", **lesson).json()["photos"] == 1
+        service.until_more_fruit()
+        assert service.health()["backend"] == "TensorRT FP16"
+        service.stop()
 
 
 @pytest.mark.parametrize(
