@@ -12,7 +12,7 @@ run: $(VENV)/.core
 	$(BIN)/edge-grade run --out runs/overlay.mp4 $(ARGS)
 
 test: $(VENV)/.dev $(if $(shell command -v micromamba),$(MEDIAMTX))
-	PATH=$$PATH:/usr/sbin:$(abspath $(dir $(MEDIAMTX))) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	PATH=$$PATH:/usr/sbin:$(abspath $(dir $(MEDIAMTX))) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The kills, the season and the sorter's full runs. They print their figures.
 test-long: $(VENV)/.dev
@@ -33,8 +33,9 @@ format: $(VENV)/.dev
 	$(BIN)/ruff format .
 
 # The service as JetPack 6 has it: Python 3.10, numpy 1.26, OpenCV 4.8 and no torch.
+JETPACK6_TESTS ?= tests/edge
 test-jetpack6: $(JETPACK6)/.ready
-	$(JETPACK6)/bin/pytest --numprocesses 2 tests/edge $(ARGS)
+	$(JETPACK6)/bin/pytest --numprocesses 2 $(JETPACK6_TESTS) $(ARGS)
 
 # Real llama.cpp. On its own, since the model gets only the time that nothing else wants.
 test-llama: $(JETPACK6)/.ready $(JETPACK6)/small.gguf
