@@ -1,4 +1,4 @@
-"""Times the whole line beside its peers, on one video and on the CPU, and prints the ratios.
+"""Times the whole line beside its peers, on the same videos and on the CPU, and prints the ratios.
 
 Usage: python benchmarks/peers.py [--line BUNDLE] [--rounds 3]
 Each program is a process of its own, timed from its start to its end. They take turns.
@@ -16,6 +16,8 @@ from peer_export import export_for_ultralytics
 
 PROGRAMS = Path(__file__).with_name("peer_programs.py")
 MAX_MISCOUNT = 0.02
+# For B's trials, and for the programs with full-size models: A, and the profile line.
+SHORT_FRUIT = 150
 
 
 def peer(*arguments: object) -> tuple[dict, float]:
@@ -25,36 +27,36 @@ def peer(*arguments: object) -> tuple[dict, float]:
     return run.lines[-1], run.seconds
 
 
-def best_of_b(folder: Path) -> tuple[Path, int]:
+def best_of_b(trial: Path) -> tuple[Path, int]:
     """The fastest export and frame stride with which its tracker still counts about right."""
-    truth, tried = film_usual_belt(folder / "trial.mp4", fruit=150, seed=2), {}
+    tried = {}
     for int8 in (False, True):
-        exported = export_for_ultralytics(folder, int8=int8)
+        exported = export_for_ultralytics(trial.parent, int8=int8)
         for stride in (1, 2):
-            found, seconds = peer("b", folder / "trial.mp4", exported, stride)
-            print(f"B, {exported.name}, stride {stride}: {seconds:.1f} s, {found['fruit']} of 150")
-            if stride == 1 or abs(found["fruit"] / truth["count"] - 1) <= MAX_MISCOUNT:
+            found, seconds = peer("b", trial, exported, stride)
+            print(f"B, {exported.name}, stride {stride}: {seconds:.1f} s, {found['fruit']} fruit")
+            if stride == 1 or abs(found["fruit"] / SHORT_FRUIT - 1) <= MAX_MISCOUNT:
                 tried[exported, stride] = seconds
     return min(tried, key=tried.get)
 
 
 def main(folder: Path, line_bundle: Path | None, rounds: int) -> None:
-    video, b_settings = folder / "belt.mp4", best_of_b(folder)
-    truth, rates, notes = film_usual_belt(video), defaultdict(list), {}
-    frames = truth["frames"]
-    ours = {"edge-grade": ()} | (
-        {"edge-grade, line": ("--bundle", line_bundle)} if line_bundle else {}
-    )
+    video, short = folder / "belt.mp4", folder / "short.mp4"
+    truth, short_truth = film_usual_belt(video), film_usual_belt(short, SHORT_FRUIT, seed=2)
+    frames, rates, notes, b_settings = truth["frames"], defaultdict(list), {}, best_of_b(short)
+    ours = {"edge-grade": (frames, video)}
+    if line_bundle:
+        ours["edge-grade, line"] = (short_truth["frames"], short, "--bundle", line_bundle)
     for _ in range(rounds):
-        for name, options in ours.items():
-            run = grade(video, *options)
-            rates[name].append(frames / run.seconds)
+        for name, (length, *arguments) in ours.items():
+            run = grade(*arguments)
+            rates[name].append(length / run.seconds)
             notes[name] = f"{len(run.lines)} fruit, {run.peak_mb:.0f} MB"
         found, seconds = peer("b", video, *b_settings)
         rates["B"].append(frames / seconds)
         notes["B"] = f"{found['fruit']} fruit"
         rates["C"].append(frames / peer("c", video)[1])
-        rates["A"].append(peer("a", video)[0]["frames_per_s"])
+        rates["A"].append(peer("a", short)[0]["frames_per_s"])
     print(f"{frames} frames of 1280x720 and {truth['count']} fruit; frames a second:")
     medians = {name: statistics.median(measured) for name, measured in rates.items()}
     for name, measured in rates.items():
