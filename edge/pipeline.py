@@ -49,7 +49,14 @@ class Grader:
             self.judge.first_models if len(seen) < always else self.judge.later_models(seen)
             for seen, _ in fruit
         ]
-        return self.inspector.inspect_each([view for _, view in fruit], wanted)
+        looks = self.inspector.inspect_each([view for _, view in fruit], wanted)
+        if self.judge.calibration.cascade and always == 1:
+            # Heavy members see the first view now, and not every view when the decision is due.
+            new = [index for index, (seen, _) in enumerate(fruit) if not seen]
+            examined = self.examined([[looks[index]] for index in new], self.judge.varieties)
+            for index, (look,) in zip(new, examined, strict=True):
+                looks[index] = look
+        return looks
 
     def first_look(self, views: Sequence[View]) -> list[Evidence]:
         return self.inspector.inspect(views, self.judge.first_models)

@@ -1,5 +1,7 @@
 """The cascade, the gallery, traits and the recipe, on what models might say."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,8 +10,10 @@ from edge.decision.gallery import References
 from edge.decision.judge import Judge
 from edge.decision.recipe import sorted_by
 from edge.manifest import Calibration, Gallery, GalleryCalibration, Stage, Trait
+from edge.pipeline import Grader
 from edge.recipes import Recipe
-from tests.factories import NO_FILE, VARIETIES, evidence, manifest, model
+from edge.types import Evidence
+from tests.factories import NO_FILE, VARIETIES, evidence, manifest, model, view
 
 UNSURE, FAIRLY_SURE = (0.4, 0.35, 0.25), (0.75, 0.2, 0.05)
 LEMON, LIME, _, QUINCE, STONE = np.eye(5)
@@ -41,6 +45,33 @@ def judge_with_gallery(taught=()):
 )
 def test_compute_is_spent_where_there_is_doubt(seen, taught, wanted):
     assert list(judge_with_gallery(taught).wanted([seen])) == wanted
+
+
+@pytest.mark.parametrize(
+    ("cheap_says", "variety_views", "views_by_member"),
+    [((0.98, 0.01, 0.01), 1, [1, 0]), (FAIRLY_SURE, 1, [1, 1]), (FAIRLY_SURE, 3, [3, 3])],
+)
+def test_on_a_belt_a_heavy_member_sees_one_view(cheap_says, variety_views, views_by_member):
+    said = evidence().outputs | {"member0": evidence(cheap_says).outputs["member0"]}
+
+    class Inspector:
+        def inspect_each(self, views, wanted):
+            return self.extend([Evidence(one, True, {}) for one in views], wanted)
+
+        def extend(self, looks, wanted):
+            return [
+                replace(seen, outputs=seen.outputs | {name: said[name] for name in names})
+                for seen, names in zip(looks, wanted, strict=True)
+            ]
+
+    config, seen = Config(belt={"variety_views": variety_views}), []
+    grader = Grader(config, None, None, Inspector(), judge_with_gallery())
+    for _ in range(3):
+        seen += grader.next_looks([(seen, view())])
+    (seen,) = grader.examined([seen])
+    assert [sum(f"member{n}" in one.outputs for one in seen) for n in (0, 1)] == views_by_member
+    assert all("grade" in one.outputs for one in seen)
+    assert grader.decide(seen).outlet == "good"
 
 
 @pytest.mark.parametrize(
