@@ -5,15 +5,21 @@
 # A camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, a video file,
 # a folder of frames, or sim. With null the simulated belt runs, and the systemd unit refuses to.
 source: null
-# A folder that edge-export wrote. null: the starter bundle, on the CPU.
+# A folder that edge-export wrote, or standard or starter, on the CPU.
+# null: the standard bundle for real pictures, and the starter for the simulator's drawn fruit.
 bundle: null
+# A folder that holds the standard bundle's published weights; see docs/bundles.md.
+# null: they are fetched from Hugging Face, once.
+weights: null
 # Where records and taught varieties are kept. null: $STATE_DIRECTORY, or else ~/.local/state/edge-grade.
 state: null
 # For photos, and for lots that name none: by-grade, eu-oranges, eu-lemons, eu-mandarins, the name
 # of a file in the state's folder recipes, or a path.
 recipe: by-grade
+# What the fruit is declared to be, likewise: a kind or a variety. null: the recipe's kind, or mixed.
+variety: null
 # What runs a CPU bundle. auto: OpenVINO, partly in 8 and 16 bits, on an x86 CPU that has bfloat16,
-# and ONNX Runtime elsewhere. onnxruntime: plain FP32 everywhere.
+# and ONNX Runtime elsewhere; the standard encoder multiplies in 8 bits. onnxruntime: plain FP32.
 cpu: auto
 # CPU threads for each model. 0: half of the cores, up to four, since two models run at once.
 threads: 0
@@ -76,8 +82,8 @@ belt:
 
 decision:
   # Fruit under any of these three goes to recheck. null: the bundle's calibrated value.
-  min_confidence: null        # of the likeliest variety
-  min_gap: null               # between the two likeliest varieties
+  min_confidence: null        # of the likeliest variety or, in the standard bundle, kind
+  min_gap: null               # between the two likeliest
   min_grade_confidence: null
   # A bad grade that one view alone gives stands from this confidence up.
   lone_view_confidence: 0.9
@@ -86,9 +92,10 @@ decision:
 
 size:
   # Size is the diameter at the equator: the narrow way across a long fruit, the wide way across a
-  # flat one. Of any other variety it is the mean of the two, unless the fruit is clearly long.
-  long_varieties: [Anjou, Avocado, Conference, Kaiser, Kiwi, Lemon, Lime, Mango]
-  flat_varieties: [Beef-Tomato, Granny-Smith, Peach, Red-Grapefruit, Regular-Tomato, Royal-Gala, Satsumas, Vine-Tomato]
+  # flat one. The shape is that of the lot's declared variety or, failing that, of its kind. In any
+  # other lot size is the mean of the two, unless the fruit is clearly long.
+  long_varieties: [Avocado, Kiwi, Lemon, Lime, Mango, Pear, Plum-Tomato, Roma]
+  flat_varieties: [Granny-Smith, Grapefruit, Mandarin, Peach, Royal-Gala, Tomato]
 
 # No picture leaves the device until base_url is set, or a key is given in DASHSCOPE_API_KEY or as
 # the unit's credential.

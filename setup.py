@@ -18,8 +18,8 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["edge", "edge.*", "export", "export.*"]),
     package_data={
-        "edge": ["starter/*", "*/*.yaml", "*/*.html", "console/static/*"],
-        "export.training": ["*.yaml"],
+        "edge": ["starter/*", "standard/parts/*", "*/*.yaml", "*/*.html", "console/static/*"],
+        "export.training": ["*.yaml", "standard/*.yaml"],
         "export.training.evaluation": ["*.html"],
     },
     install_requires=[

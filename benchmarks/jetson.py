@@ -28,7 +28,7 @@ from typing import Any
 import yaml
 from commands import Measured, film, installed, measure
 
-from edge.config import Config, load_config
+from edge.config import STANDARD_NAME, Config, load_config
 from edge.errors import EdgeError
 from edge.jetson import ROOT, Jetson, is_jetson
 from edge.machine import available_memory_bytes
@@ -122,6 +122,9 @@ class Bench:
     def build(self, precision: str, found: Found) -> None:
         out = self._folder / precision
         command: list[object] = ["--target", "jetson", "--precision", precision, "--out", out]
+        command += ["--from", self._line.bundle or STANDARD_NAME]
+        if self._line.weights:
+            command += ["--weights", self._line.weights]
         if precision == "int8":
             # Not the belt that is counted afterwards.
             film(self._folder / "calibration.mp4", "--fruit", self._fruit, "--seed", 2)

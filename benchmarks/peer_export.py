@@ -9,9 +9,9 @@ import yaml
 from onnx import helper, numpy_helper
 
 from edge.parity.samples import simulated_samples
-from edge.runtime.bundle import Bundle
+from edge.runtime.bundle import STARTER, Bundle
+from edge.runtime.graphs import expanded
 from edge.vision.detection import grid_cells
-from export.graphs import expanded
 from export.precision import eight_bit
 
 HEIGHT, WIDTH = 256, 448
@@ -21,7 +21,7 @@ def export_for_ultralytics(folder: Path, *, int8: bool) -> Path:
     sys.modules["openvino.tools.ovc"] = None
     import openvino
 
-    bundle = Bundle.open(None)
+    bundle = Bundle.open(STARTER)
     model = expanded(onnx.load_from_string(bundle.read(bundle.manifest.detector.onnx)))
     if int8:
         model = eight_bit(model, simulated_samples().batches(None), for_tensorrt=False)

@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.runtime.bundle import Bundle
+from edge.runtime.bundle import STARTER, Bundle
 
 # As in the product, so that no peer reports its use either.
 sys.modules["openvino.tools.ovc"] = None
@@ -71,7 +71,7 @@ def skilled(video: str, exported: str, stride: str) -> dict:
     """Grades three views and names the variety from the first, as we do, and records each fruit."""
     from edge.runtime.backends import cpu_runner
 
-    bundle = Bundle.open(None)
+    bundle = Bundle.open(STARTER)
     models = (bundle.manifest.grader, *bundle.manifest.members)
     runners = [cpu_runner(model, bundle.read(model.onnx), os.cpu_count()) for model in models]
     db = sqlite3.connect(Path(video).with_name(f"peer-{os.getpid()}.sqlite"))

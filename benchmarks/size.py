@@ -21,7 +21,8 @@ if __name__ == "__main__":
             truth = film(video, "--variety", variety, "--fruit", FRUIT, "--seed", seed)["fruits"]
             # A lane's decisions come in the order of its fruit.
             graded = sorted(
-                grade(video).lines, key=lambda f: sum(f["box"][1::2]) * LANES // HEIGHT_PX // 2
+                grade(video, "--variety", variety).lines,
+                key=lambda f: sum(f["box"][1::2]) * LANES // HEIGHT_PX // 2,
             )
             pairs = zip(graded, sorted(truth, key=lambda fruit: fruit["lane"]), strict=True)
             errors = np.array(

@@ -20,7 +20,7 @@ from edge.language.question import Case, Verdict
 from edge.pictures import as_jpeg
 from edge.pipeline import Grader
 from edge.store.records import state_folder
-from edge.types import Evidence
+from edge.types import Evidence, LotTerms
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,10 @@ MAX_PENDING = 500
 Decide = Callable[[str, Verdict | None], None]
 
 
-def case_of(grader: Grader, evidence: list[Evidence]) -> Case:
+def case_of(grader: Grader, evidence: list[Evidence], terms: LotTerms) -> Case:
     best = max((seen.view for seen in evidence), key=lambda view: view.score)
     return Case(
-        uuid.uuid4().hex, as_jpeg(best.crop_bgr), grader.judge.varieties.candidates(evidence)
+        uuid.uuid4().hex, as_jpeg(best.crop_bgr), grader.judge.varieties.candidates(evidence, terms)
     )
 
 

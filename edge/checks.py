@@ -75,6 +75,7 @@ def run_checks(config: Config, root: Path = ROOT) -> Iterator[Finding]:
 
 def _bundle(config: Config) -> str:
     from edge.pipeline import open_grader
+    from edge.standard.choice import bundle_name
     from edge.teaching import as_taught
 
     with open_grader(config) as grader, as_taught(grader):
@@ -83,21 +84,22 @@ def _bundle(config: Config) -> str:
         grader.grade_whole(blank)
     manifest = grader.bundle.manifest
     return (
-        f"{config.bundle or 'the starter'} runs with {grader.backend}: "
+        f"{bundle_name(config)} runs with {grader.backend}: "
         f"{len(manifest.varieties)} varieties; grades {', '.join(manifest.grades)}"
     )
 
 
 def _recipe(config: Config) -> str:
     from edge.orders import known_labels, refuse_unusable
-    from edge.runtime.bundle import Bundle
+    from edge.standard.choice import bundle_name, named_manifest
 
     state = state_folder(config.state)
     recipe, scale = (
         load_recipe(config.recipe, state),
         any_scale(state, simulated=config.source in (None, "sim")),
     )
-    refuse_unusable(recipe, known_labels(Bundle.open(config.bundle).manifest, state), scale, config)
+    labels = known_labels(named_manifest(bundle_name(config)), state)
+    refuse_unusable(recipe, config.variety, labels, scale, config)
     return f"{recipe.name}; size " + (
         f"was calibrated at {scale.calibrated_utc}" if scale else "is not calibrated"
     )
@@ -169,10 +171,10 @@ def _camera(config: Config) -> str:
 
 
 def _gpu(config: Config, *, on_jetson: bool) -> str:
-    from edge.runtime.bundle import Bundle
     from edge.runtime.tensorrt_runner import first_gpu
+    from edge.standard.choice import named_manifest
 
-    needed = Bundle.open(config.bundle).manifest.engines is not None
+    needed = named_manifest(config.bundle).engines is not None
     try:
         name = first_gpu()[1].name()
     except GpuError:

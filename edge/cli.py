@@ -14,10 +14,20 @@ from typing import Annotated, Any, get_args
 import typer
 
 from edge import lot_commands, sorter_commands
-from edge.config import Direction, load_config
+from edge.config import Direction, for_real_fruit, load_config
 from edge.errors import ConfigError, InputError
 from edge.secrets import without_secrets
-from edge.terminal import AsJson, BundleFolder, ConfigFile, StateFolder, new_app, progress, run_app
+from edge.terminal import (
+    AsJson,
+    BundleFolder,
+    ConfigFile,
+    StateFolder,
+    Variety,
+    WeightsFolder,
+    new_app,
+    progress,
+    run_app,
+)
 from edge.types import TraitKind
 
 log = logging.getLogger(__name__)
@@ -33,7 +43,7 @@ def _describe(fruit: dict[str, Any]) -> str:
     traits = "".join(f"{fruit[kind]}, " for kind in get_args(TraitKind) if fruit[kind])
     traits += f"{fruit['diameter_mm']:.0f} mm, " if fruit["diameter_mm"] else ""
     return (
-        f"{fruit['variety']} {fruit['confidence']:.0%}, {traits}"
+        f"{fruit['variety']}{'?' * (fruit['route'] == 'guess')} {fruit['confidence']:.0%}, {traits}"
         f"{fruit['grade']} {fruit['grade_confidence']:.0%} -> {fruit['outlet']}{doubts}"
     )
 
@@ -48,7 +58,9 @@ def run(
             show_default="sim",
         ),
     ] = None,
+    variety: Variety = None,
     bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
     state: StateFolder = None,
     headless: Annotated[bool, typer.Option("--headless", help="Open no window.")] = False,
     as_json: AsJson = False,
@@ -64,7 +76,9 @@ def run(
     config: ConfigFile = None,
 ) -> None:
     """Grade the fruit that passes a camera, and record each one."""
-    settings = load_config(config, source=source, bundle=bundle, state=state)
+    settings = load_config(
+        config, source=source, variety=variety, bundle=bundle, weights=weights, state=state
+    )
     if require_source and settings.source is None:
         raise ConfigError(
             f"No source is configured. Set 'source' in {config or 'a --config file'}."
@@ -89,7 +103,9 @@ def image(
     out: Annotated[
         Path | None, typer.Option(help="Write annotated pictures to this folder.")
     ] = None,
+    variety: Variety = None,
     bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
     state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
@@ -99,7 +115,10 @@ def image(
     from edge.pipeline import open_grader
     from edge.teaching import as_taught
 
-    failed, settings = False, load_config(config, bundle=bundle, state=state)
+    failed = False
+    settings = for_real_fruit(
+        load_config(config, variety=variety, bundle=bundle, weights=weights, state=state)
+    )
     with open_grader(settings) as grader, as_taught(grader), open_arbiter(settings) as arbiter:
         for result in grade_photos(grader, arbiter, paths, whole=whole, out=out):
             if "error" in result:
@@ -124,6 +143,7 @@ def teach(
         bool, typer.Option("--forget", help="Remove the photos taught under this name.")
     ] = False,
     bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
     state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
@@ -133,7 +153,7 @@ def teach(
     from edge.store.gallery import TaughtPhotos, plain_name
     from edge.store.records import state_folder
 
-    settings = load_config(config, bundle=bundle, state=state)
+    settings = for_real_fruit(load_config(config, bundle=bundle, weights=weights, state=state))
     taught = TaughtPhotos(state_folder(settings.state))
     if forget and photos:
         raise InputError("--forget takes a name and no photos.")
@@ -227,11 +247,12 @@ def check(
     ] = False,
     source: Annotated[str | None, typer.Option(help="As for run.")] = None,
     bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
     state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Check the settings, the machine, the bundle, the camera, the GPU and the disk."""
-    settings = load_config(config, source=source, bundle=bundle, state=state)
+    settings = load_config(config, source=source, bundle=bundle, weights=weights, state=state)
     if as_json:
         shown_source = settings.source and without_secrets(settings.source)
         print(json.dumps(settings.model_dump(mode="json") | {"source": shown_source}))
@@ -255,13 +276,14 @@ def bench(
     ] = None,
     as_json: AsJson = False,
     bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Measure what rate this machine holds, stage by stage. No record or gate is touched."""
     from edge.bench import bench as measure
 
     logging.getLogger("edge").setLevel(logging.WARNING)
-    found = measure(load_config(config, bundle=bundle), video)
+    found = measure(for_real_fruit(load_config(config, bundle=bundle, weights=weights)), video)
     if as_json:
         print(json.dumps(found))
         return

@@ -12,6 +12,8 @@ from edge.documents import Count, Labels, Number, Section, Share, read_yaml, val
 from edge.types import RECHECK
 
 MAX_DETECTOR_SIDE_PX = 1280
+# The bundles that go by a name and not a folder.
+STANDARD_NAME, STARTER_NAME = Path("standard"), Path("starter")
 
 
 DetectorSide = Annotated[Count, Field(ge=64, le=MAX_DETECTOR_SIDE_PX, multiple_of=32)]
@@ -75,11 +77,10 @@ class DecisionConfig(Section):
 
 class SizeConfig(Section):
     long_varieties: tuple[str, ...] = (
-        *("Anjou", "Avocado", "Conference", "Kaiser", "Kiwi", "Lemon", "Lime", "Mango"),
+        *("Avocado", "Kiwi", "Lemon", "Lime", "Mango", "Pear", "Plum-Tomato", "Roma"),
     )
     flat_varieties: tuple[str, ...] = (
-        *("Beef-Tomato", "Granny-Smith", "Peach", "Red-Grapefruit", "Regular-Tomato", "Royal-Gala"),
-        *("Satsumas", "Vine-Tomato"),
+        *("Granny-Smith", "Grapefruit", "Mandarin", "Peach", "Royal-Gala", "Tomato"),
     )
 
 
@@ -208,8 +209,10 @@ class SimulatorConfig(Section):
 class Config(Section):
     source: str | None = Field(default=None, min_length=1)
     bundle: UserPath | None = None
+    weights: UserPath | None = None
     state: UserPath | None = None
     recipe: str = Field(default="by-grade", min_length=1)
+    variety: str | None = None
     cpu: Literal["auto", "onnxruntime"] = "auto"
     threads: Count = Field(default=0, ge=0, le=256)
     camera: CameraConfig = CameraConfig()
@@ -232,6 +235,11 @@ class Config(Section):
         if any((gate.lane or 1) > self.belt.lanes for gate in self.sorter.gates):
             raise ValueError(f"a gate's lane is beyond belt.lanes, which is {self.belt.lanes}")
         return self
+
+
+def for_real_fruit(config: Config) -> Config:
+    """For a command that is not about the simulator's fruit, whatever the config's source is."""
+    return config.model_copy(update={"bundle": config.bundle or STANDARD_NAME})
 
 
 def load_config(path: Path | None, **overrides: object) -> Config:

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 STALLED_AFTER_S = 1.5
 
-Subject = Literal["camera", "belt", "sorter", "disk", "link", "clock"]
+Subject = Literal["camera", "belt", "sorter", "disk", "link", "clock", "lot"]
 # What each bounded queue has had to give up.
 Loss = Literal["frames", "records", "pictures", "arbiter_cases", "modbus_results", "gate_commands"]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field, replace
 from statistics import median
@@ -77,7 +77,8 @@ class _Passage:
 class Line:
     """`clock` gives the time on the frames' clock.
 
-    `helper` is one thread. It classifies a fruit's earlier views while the belt is followed.
+    `helper` classifies a fruit's earlier views while the belt is followed. It has to begin its
+    jobs in their order.
     """
 
     def __init__(self, grader: Grader, clock: Callable[[], float], helper: Executor) -> None:
@@ -142,7 +143,7 @@ class Line:
             elif not passage.closed:
                 seen = passage.evidence.copy()
                 if len(seen) > (passage.provisional.views if passage.provisional else 0):
-                    passage.provisional = self._grader.decide(seen)
+                    passage.provisional = self._grader.judge.decide(seen, (), passage.orders.terms)
                 shown.append(Shown(box, passage.provisional, final=False))
         return shown
 
@@ -158,7 +159,8 @@ class Line:
             self._passages[track].all_evidence()
         self._look_at(self._views(frame, last))
         if earlier:
-            looking = self._helper.submit(self._look_at, self._views(frame, earlier))
+            before = [job for track in earlier if (job := self._passages[track].looking)]
+            looking = self._helper.submit(self._look_at, self._views(frame, earlier), before)
             for track in earlier:
                 self._passages[track].looking = looking
         fruit = self._close(frame, [t for t in self._open_tracks if self._is_done(t, given_up)])
@@ -201,8 +203,12 @@ class Line:
     def _views(self, frame: Frame, tracks: list[Track]) -> list[tuple[_Passage, View]]:
         return [(self._passages[track], self._view(frame, track)) for track in tracks]
 
-    def _look_at(self, views: list[tuple[_Passage, View]]) -> None:
-        """In one batch."""
+    def _look_at(
+        self, views: list[tuple[_Passage, View]], after: Sequence[Future[None]] = ()
+    ) -> None:
+        """In one batch, once the same fruit's earlier views are done."""
+        for job in after:
+            job.result()
         if not views:
             return
         seen = self._grader.next_looks([(passage.evidence, view) for passage, view in views])
@@ -286,10 +292,10 @@ def decision_on(
     verdict: str | None = None,
 ) -> Decision:
     """Graded, measured and sorted. Any thread may ask."""
-    decision, diameter_mm = grader.decide(evidence, doubts, verdict), None
+    decision, diameter_mm = grader.decide(evidence, doubts, orders.terms, verdict), None
     if orders.scale and "partly_seen" not in doubts:
         views = [seen.view for seen in evidence]
-        diameter_px = equator_px(views, decision.variety, grader.config.size)
+        diameter_px = equator_px(views, orders.terms.declared, grader.config.size)
         diameter_mm = orders.scale.millimetres(diameter_px) if diameter_px else None
     return sorted_by(orders.recipe, decision, diameter_mm)
 

@@ -14,7 +14,7 @@ import typer
 from edge.config import Config, load_config
 from edge.errors import InputError
 from edge.recipes import load_recipe
-from edge.terminal import AsJson, BundleFolder, ConfigFile, StateFolder, new_app
+from edge.terminal import AsJson, BundleFolder, ConfigFile, StateFolder, Variety, new_app
 
 if TYPE_CHECKING:
     from edge.store.records import Records
@@ -63,7 +63,7 @@ def open_lot(
     name: str | None = None,
     grower: str | None = None,
     block: str | None = None,
-    variety: Annotated[str | None, typer.Option(help="As delivered, for the report.")] = None,
+    variety: Variety = None,
     recipe: Annotated[
         str | None, typer.Option(help="A name or a file.", show_default="the config's")
     ] = None,
@@ -74,13 +74,13 @@ def open_lot(
 ) -> None:
     """Close the open lot and open another. Fruit already in view stays in the old one."""
     from edge.lots import check_lot
-    from edge.runtime.bundle import Bundle
+    from edge.standard.choice import named_manifest
     from edge.store.records import Records, state_folder
     from edge.store.scale import any_scale
 
     settings = load_config(config, bundle=bundle, state=state, recipe=recipe)
     details = {"name": name, "grower": grower, "block": block, "variety": variety}
-    folder, manifest = state_folder(settings.state), Bundle.open(settings.bundle).manifest
+    folder, manifest = state_folder(settings.state), named_manifest(settings.bundle)
     chosen = load_recipe(settings.recipe, folder)
     check_lot(settings, manifest, chosen, details, any_scale(folder, simulated=simulated))
     with closing(Records(folder)) as records:

@@ -34,7 +34,8 @@ def check_lot(
     for key, text in details.items():
         if text and (len(text) > MAX_DETAIL_LENGTH or not " ".join(text.split()).isprintable()):
             raise InputError(f"A lot's {key} takes up to {MAX_DETAIL_LENGTH} printable characters.")
-    refuse_unusable(recipe, known_labels(manifest, state_folder(config.state)), scale, config)
+    labels = known_labels(manifest, state_folder(config.state))
+    refuse_unusable(recipe, details["variety"], labels, scale, config)
 
 
 def correct_fruit(records: Records, fruit: int, variety: str | None, grade: str | None) -> None:

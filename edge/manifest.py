@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from edge.documents import Section, Share
 from edge.types import TraitKind
 
-FORMAT = 1
+FORMAT = 2
 
 Target = Literal["cpu", "cuda", "jetson"]
 Library = Literal["tensorrt", "tensorrt_rtx"]
@@ -55,6 +55,39 @@ class Model(Section):
     # What the source gave for the known pictures.
     known: File
     engine: Engine | None = None
+    # It was made to bear 8-bit products, so a CPU uses them.
+    integer_products: bool = False
+
+
+class Head(Section):
+    """One of a model's outputs. Any number of heads may share a model, which then runs once."""
+
+    model: str
+    output: str
+
+
+class Heads(Section):
+    """Each list has one head for each model that has a say."""
+
+    variety: tuple[Head, ...]
+    fruit: tuple[Head, ...]
+    gallery: tuple[Head, ...] = ()
+    # A second opinion beside the grade model's: the logit of being decayed.
+    decay: Head | None = None
+
+    @property
+    def models(self) -> set[str]:
+        heads = (*self.variety, *self.fruit, *self.gallery, self.decay)
+        return {head.model for head in heads if head}
+
+
+class Kind(Section):
+    # Its plain name, such as Apple, is one of them.
+    varieties: tuple[str, ...] = Field(min_length=1)
+    # The grade model knows such skin. On any other it takes the texture for defects.
+    smooth: bool = False
+    # The detector scores it low, however clearly it shows.
+    faint: bool = False
 
 
 class Trait(Section):
@@ -103,6 +136,8 @@ class GalleryCalibration(Section):
     floor: float = Field(default=0.5, ge=-1, le=1)
     # How far the nearest variety has to lead the next.
     min_lead: float = Field(default=0.1, ge=0, le=2)
+    # How far from a lesson of identical photos a fruit may lie and take its name. None: any way.
+    reach: Positive | None = None
 
 
 class Calibration(Section):
@@ -112,17 +147,29 @@ class Calibration(Section):
     cascade: tuple[Stage, ...] = ()
     min_confidence: Share = 0.6
     min_gap: Share = 0.2
+    # Whether further views go to the members while they are unsure.
+    second_looks: bool = True
+    # With kinds: a variety is named from this probability up.
+    min_variety_confidence: Share = 0.9
+    # With kinds: from this probability of a kind and its near relatives, a doubt is only a guess.
+    min_guess_confidence: Share | None = None
+    # Fruit is foreign if another kind, or a near relative, is so many times likelier.
+    foreign_odds: Positive = 1
+    relative_odds: Positive = 100
+    # Beside a decay head: taken off the grade model's lower logits, on skin that is not smooth.
+    rough_lenience: float = 4.5
     # For the grade model and each trait's, by name.
     heads: dict[str, HeadCalibration] = Field(default_factory=dict)
     gallery: GalleryCalibration = GalleryCalibration()
 
 
 class Manifest(Section):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     target: Target = "cpu"
     # As asked. A model that fails the parity gate runs at a higher one.
     precision: Precision = "fp32"
     varieties: tuple[str, ...] = Field(min_length=2)
+    kinds: dict[str, Kind] = Field(default_factory=dict)
     grades: tuple[str, ...] = Field(min_length=2)  # best first
     detector: Model
     members: tuple[Model, ...] = Field(min_length=1)
@@ -130,6 +177,8 @@ class Manifest(Section):
     traits: tuple[Trait, ...] = ()
     encoder: Model | None = None
     gallery: Gallery | None = None
+    # None: each member's outputs, and the gallery's models' embeddings, by their usual names.
+    heads: Heads | None = None
     calibration: Calibration = Calibration()
     # Pictures of the user's own line, for INT8 and for the parity gate.
     samples: File | None = None
@@ -139,10 +188,20 @@ class Manifest(Section):
     @model_validator(mode="after")
     def _names_agree(self) -> Manifest:
         named = {stage.member for stage in self.calibration.cascade}
-        named |= set(self.gallery.models if self.gallery else ())
+        named |= self.all_heads.models
         if missing := named - {model.name for model in self.models}:
             raise ValueError(f"it refers to models that it lacks: {', '.join(sorted(missing))}")
         return self
+
+    @property
+    def all_heads(self) -> Heads:
+        members = [member.name for member in self.members]
+        embedders = self.gallery.models if self.gallery else ()
+        return self.heads or Heads(
+            variety=tuple(Head(model=name, output="logits") for name in members),
+            fruit=tuple(Head(model=name, output="fruit_logit") for name in members),
+            gallery=tuple(Head(model=name, output="embedding") for name in embedders),
+        )
 
     @property
     def models(self) -> tuple[Model, ...]:

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge.config import Config
+from edge.decision.declaring import lot_terms
 from edge.decision.recipe import refuse_unknown_labels
-from edge.errors import ConfigError, EdgeError
+from edge.errors import ConfigError, EdgeError, InputError
 from edge.manifest import Manifest
 from edge.recipes import Recipe
 from edge.store.gallery import TaughtPhotos
 from edge.store.records import Records
 from edge.store.scale import Scale, load_scale
-from edge.types import Origin
+from edge.types import UNDECLARED, LotTerms, Origin
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,9 @@ class Orders:
     lot: int
     recipe: Recipe
     scale: Scale | None = None
+    terms: LotTerms = UNDECLARED
+    # Why the lot's variety cannot be held to, as when it was taught and has been forgotten.
+    variety_fault: str | None = None
 
 
 def known_labels(manifest: Manifest, state: Path) -> dict[str, list[str]]:
@@ -40,9 +44,14 @@ def known_labels(manifest: Manifest, state: Path) -> dict[str, list[str]]:
 
 
 def refuse_unusable(
-    recipe: Recipe, labels: Mapping[str, list[str]], scale: Scale | None, config: Config
+    recipe: Recipe,
+    variety: str | None,
+    labels: Mapping[str, list[str]],
+    scale: Scale | None,
+    config: Config,
 ) -> None:
     refuse_unknown_labels(recipe, labels)
+    lot_terms(variety, recipe, labels["variety"])
     if recipe.needs_size and not scale:
         raise ConfigError(
             f"The recipe {recipe.name} sorts by size, which is not calibrated. Use Size on the "
@@ -56,8 +65,16 @@ def refuse_unusable(
 class StandingOrders:
     """Follows the records on its own thread. `current` is replaced whole, and never waits."""
 
-    def __init__(self, state: Path, usual: Recipe, origin: Origin) -> None:
-        self._state, self.usual, self._origin = state, usual, origin
+    def __init__(
+        self,
+        state: Path,
+        manifest: Manifest,
+        usual: Recipe,
+        usual_variety: str | None,
+        origin: Origin,
+    ) -> None:
+        self._state, self._manifest, self._origin = state, manifest, origin
+        self.usual, self._usual_variety = usual, usual_variety
         self._records, self._closed = Records(state), threading.Event()
         self._reading = threading.Lock()
         self.current = self._read()
@@ -77,8 +94,15 @@ class StandingOrders:
             log.info("New fruit goes to lot %d, by %s.", self.current.lot, self.current.recipe.name)
 
     def _read(self) -> Orders:
-        lot = self._records.current_lot(self.usual, simulated=self._origin == "simulator")
-        return Orders(lot["id"], lot["recipe"], load_scale(self._state, self._origin))
+        simulated = self._origin == "simulator"
+        lot = self._records.current_lot(self.usual, self._usual_variety, simulated=simulated)
+        recipe, known = lot["recipe"], known_labels(self._manifest, self._state)["variety"]
+        variety, fault = lot["variety"] or (None if recipe.kind else self._usual_variety), None
+        try:
+            terms = lot_terms(variety, recipe, known)
+        except InputError as error:
+            terms, fault = lot_terms(None, recipe, known), str(error)
+        return Orders(lot["id"], recipe, load_scale(self._state, self._origin), terms, fault)
 
     def _follow(self) -> None:
         fault = None

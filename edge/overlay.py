@@ -24,6 +24,7 @@ CONSOLE_SIDE_PX = 1024
 DOUBT_WORDS: dict[Doubt, str] = {
     "variety_unsure": "variety unsure",
     "unknown": "unknown variety",
+    "foreign": "not this lot's fruit",
     "grade_unsure": "grade unsure",
     "ripeness_unsure": "ripeness unsure",
     "damage_unsure": "damage unsure",

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.arbitration import case_of
+from edge.decision.declaring import lot_terms
 from edge.decision.recipe import refuse_unknown_labels, sorted_by
 from edge.errors import InputError
 from edge.language.arbiter import Arbiter
@@ -20,7 +21,7 @@ from edge.pictures import pictures_in, read_bgr, write_picture
 from edge.pipeline import Grader
 from edge.recipes import load_recipe
 from edge.runtime.runner import side_by_side
-from edge.types import Decision, Evidence
+from edge.types import Decision, Evidence, LotTerms
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ def grade_photos(
     """For each file, its fruit or its error."""
     overlay, photos = Overlay(grader.bundle.manifest.grades), list(_photos(paths))
     recipe = load_recipe(grader.config.recipe, grader.state)
-    refuse_unknown_labels(recipe, known_labels(grader.bundle.manifest, grader.state))
+    labels = known_labels(grader.bundle.manifest, grader.state)
+    refuse_unknown_labels(recipe, labels)
+    terms = lot_terms(grader.config.variety, recipe, labels["variety"])
     taken = {Path(photo.given).resolve() for photo in photos} if out else set()
     outs = [_free_name(out / photo.relative, taken) if out else None for photo in photos]
 
@@ -59,7 +62,7 @@ def grade_photos(
         except InputError as error:
             return {"file": given, "error": str(error)}
         fruit = [grader.examine_whole(image_bgr)] if whole else grader.examine_photo(image_bgr)
-        decisions = [sorted_by(recipe, decision) for decision in _decided(grader, arbiter, fruit)]
+        decisions = [sorted_by(recipe, one) for one in _decided(grader, arbiter, fruit, terms)]
         if drawn_to:
             write_picture(drawn_to, overlay.on_photo(image_bgr, decisions))
         height, width = image_bgr.shape[:2]
@@ -72,20 +75,19 @@ def grade_photos(
 
 
 def _decided(
-    grader: Grader, arbiter: Arbiter | None, fruit: list[list[Evidence]]
+    grader: Grader, arbiter: Arbiter | None, fruit: list[list[Evidence]], terms: LotTerms
 ) -> list[Decision]:
     """A photo has no deadline, so it waits for the arbiter for as long as a call may take."""
     if not arbiter:
-        return list(map(grader.decide, fruit))
+        return [grader.decide(evidence, (), terms) for evidence in fruit]
 
     def decide(evidence: list[Evidence]) -> Decision:
-        decision = grader.decide(evidence)
-        verdict = arbiter.ask(case_of(grader, evidence)) if decision.route == "unsure" else None
-        return (
-            grader.decide(evidence, (), verdict.variety)
-            if isinstance(verdict, Verdict)
-            else decision
-        )
+        decision = grader.decide(evidence, (), terms)
+        if decision.route == "unsure":
+            verdict = arbiter.ask(case_of(grader, evidence, terms))
+            if isinstance(verdict, Verdict):
+                return grader.decide(evidence, (), terms, verdict.variety)
+        return decision
 
     with ThreadPoolExecutor(arbiter.config.concurrency) as callers:
         return list(callers.map(decide, fruit))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -17,11 +17,14 @@ from edge.decision.variety import VarietyJudge
 from edge.parity.startup import prove
 from edge.runtime.backends import backend_name, open_runners
 from edge.runtime.bundle import Bundle
+from edge.standard.choice import open_bundle
 from edge.store.records import state_folder
-from edge.types import Decision, Doubt, Evidence, Picture, View
+from edge.types import UNDECLARED, Decision, Doubt, Evidence, LotTerms, Picture, View
 from edge.vision.detection import FruitDetector, unnested
 from edge.vision.inspection import Inspector
 from edge.vision.views import cut_view, whole_view
+
+FRUIT_WITHOUT_A_BOX = 0.95
 
 
 @dataclass(frozen=True)
@@ -75,13 +78,19 @@ class Grader:
         return list(fruit)
 
     def decide(
-        self, evidence: list[Evidence], doubts: Iterable[Doubt] = (), verdict: str | None = None
+        self,
+        evidence: list[Evidence],
+        doubts: Iterable[Doubt] = (),
+        terms: LotTerms = UNDECLARED,
+        verdict: str | None = None,
     ) -> Decision:
-        if verdict:
+        """The lot or the arbiter may give it a variety whose traits are yet to be judged."""
+        if (verdict or terms.declared) and self.bundle.manifest.traits:
+            variety = self.judge.varieties.identify(evidence, terms, verdict).variety
             evidence = self.inspector.extend(
-                evidence, [self.judge.trait_models(verdict)] * len(evidence)
+                evidence, [self.judge.trait_models(variety)] * len(evidence)
             )
-        return self.judge.decide(evidence, doubts, verdict)
+        return self.judge.decide(evidence, doubts, terms, verdict)
 
     def grade_photo(self, image_bgr: Picture) -> list[Decision]:
         return list(map(self.decide, self.examine_photo(image_bgr)))
@@ -102,7 +111,17 @@ class Grader:
         enough = max(limits.photo_min_belief, beliefs.max(initial=0) - limits.photo_belief_spread)
         believed = np.flatnonzero(beliefs >= enough)
         fruit = [[evidence[index]] for index in believed[unnested(found[believed])]]
-        return self.examined(fruit)
+        return self.examined(fruit or self._fruit_without_a_box(image_bgr))
+
+    def _fruit_without_a_box(self, image_bgr: Picture) -> list[list[Evidence]]:
+        """The detector misses a collapsed fruit or a bunch, which a bundle with kinds may know."""
+        if not self.bundle.manifest.kinds:
+            return []
+        evidence = self.first_look(
+            [replace(whole_view(image_bgr, self.inspector.side_px), score=0)]
+        )
+        is_fruit = self.judge.varieties.fruit_probability(evidence) >= FRUIT_WITHOUT_A_BOX
+        return [evidence] if is_fruit else []
 
     def examine_whole(self, image_bgr: Picture) -> list[Evidence]:
         view = whole_view(image_bgr, self.inspector.side_px)
@@ -112,7 +131,7 @@ class Grader:
 @contextmanager
 def open_grader(config: Config) -> Iterator[Grader]:
     """Yields only once the bundle has proved itself on this machine."""
-    bundle = Bundle.open(config.bundle)
+    bundle = open_bundle(config)
     manifest, gallery = bundle.manifest, bundle.manifest.gallery
     references = References.from_file(bundle.read(gallery.references)) if gallery else None
     with open_runners(bundle, config) as runners:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from edge.health import Alarm
 from edge.line import Line, Passed
 from edge.overlay import Status
+from edge.runtime.runner import CALLERS
 from edge.settling import Settler
 from edge.station import Station
 from edge.supervision import Supervisor
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 DROPS_RECORDED_EVERY = 30
 ALARM_HOLD_S = 2
 MOTION_REMEDY = "Fruit goes to recheck. Slow the belt, or see edge-grade bench for this machine."
+UNBOUND = "Fruit is not being held to this lot's variety. Open another lot."
 NO_COLOUR = Alarm(
     "camera",
     "The picture has no colour, so fruit goes to recheck.",
@@ -40,7 +42,7 @@ class Run:
     ) -> None:
         self._station, self._settler, self._window, self._video = station, settler, window, video
         self._health, self._tally, self._live = station.health, station.tally, station.source.live
-        self._helper = ThreadPoolExecutor(1, thread_name_prefix="views")
+        self._helper = ThreadPoolExecutor(CALLERS, thread_name_prefix="views")
         self._line = Line(station.grader, self._now_s, self._helper)
         self._frame: Frame | None = None
         self._broken_off = False
@@ -98,6 +100,8 @@ class Run:
             self._health.set("motion", Alarm("belt", motion, MOTION_REMEDY, True), ALARM_HOLD_S)
         unsized = orders.scale and orders.scale.frame_wh != frame.image_bgr.shape[1::-1]
         self._health.set("size", OTHER_SIZE if unsized else None)
+        unbound = orders.variety_fault and Alarm("lot", UNBOUND, orders.variety_fault)
+        self._health.set("variety", unbound or None)
         if self._tally.frames % DROPS_RECORDED_EVERY == 0:
             self._settler.record_drops()
 

@@ -123,13 +123,16 @@ def _start_up(
 def _standing_orders(grader: Grader, source: Source, held: ExitStack) -> StandingOrders:
     config, state = grader.config, grader.state
     usual, labels = load_recipe(config.recipe, state), known_labels(grader.bundle.manifest, state)
-    refuse_unusable(usual, labels, load_scale(state, source.origin), config)
-    orders = held.enter_context(closing(StandingOrders(state, usual, source.origin)))
+    refuse_unusable(usual, config.variety, labels, load_scale(state, source.origin), config)
+    orders = StandingOrders(state, grader.bundle.manifest, usual, config.variety, source.origin)
+    held.callback(orders.close)
     # An open lot's recipe may be older than this bundle.
     try:
-        refuse_unusable(orders.current.recipe, labels, orders.current.scale, config)
+        refuse_unusable(orders.current.recipe, None, labels, orders.current.scale, config)
     except ConfigError as error:
         raise ConfigError(f"{error} Or open another lot than {orders.current.lot}.") from None
+    if declared := orders.current.terms.declared:
+        log.info("Lot %d is declared as %s.", orders.current.lot, declared.variety)
     return orders
 
 

@@ -60,7 +60,7 @@ class Settler:
             return
         passed.awaits_verdict = True
         self._arbitration.submit(
-            case_of(self._grader, passed.evidence),
+            case_of(self._grader, passed.evidence, passed.orders.terms),
             within_s,
             partial(self._send_arbitrated, passed, time_s),
             can_wait=not (self._station.source.live or self.sorter),

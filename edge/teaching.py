@@ -77,7 +77,7 @@ def _learn(grader: Grader, taught: TaughtPhotos) -> dict[str, Floats]:
     embeddings = taught.embeddings(
         sha256(encoder.encode())[:16], lambda photo: reference_embeddings(grader, photo)
     )
-    varieties.references = known.first(known.bundled).adding(framings(embeddings))
+    varieties.references = known.untaught().adding(framings(embeddings))
     return embeddings
 
 

@@ -17,7 +17,23 @@ from edge.errors import EdgeError
 Item = TypeVar("Item")
 ConfigFile = Annotated[Path | None, typer.Option(help="A settings file; see config.yaml.")]
 BundleFolder = Annotated[
-    Path | None, typer.Option(help="Models from edge-export.", show_default="the starter")
+    Path | None,
+    typer.Option(
+        help="A folder from edge-export, standard or starter.",
+        show_default="standard; starter for drawn fruit",
+    ),
+]
+WeightsFolder = Annotated[
+    Path | None,
+    typer.Option(
+        help="A folder with the standard bundle's published weights.", show_default="fetch them"
+    ),
+]
+Variety = Annotated[
+    str | None,
+    typer.Option(
+        help="A kind or a variety. Other fruit goes to recheck.", show_default="mixed fruit"
+    ),
 ]
 StateFolder = Annotated[
     Path | None, typer.Option(help="Where records and taught varieties are kept.")

@@ -18,12 +18,13 @@ Mask = NDArray[Any]
 RECHECK = "recheck"
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
-Route = Literal["direct", "gallery", "arbiter", "unsure"]
+Route = Literal["direct", "gallery", "arbiter", "guess", "unsure"]
 Origin = Literal["camera", "recording", "simulator"]
 TraitKind = Literal["ripeness", "damage"]
 Doubt = Literal[
     "variety_unsure",
     "unknown",
+    "foreign",
     "grade_unsure",
     "ripeness_unsure",
     "damage_unsure",
@@ -128,6 +129,27 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Declared:
+    """What a lot's fruit is said to be."""
+
+    variety: str
+    # None: a taught or trained variety whose name does not say.
+    kind: str | None
+
+
+@dataclass(frozen=True)
+class LotTerms:
+    """What a lot asks about a fruit's variety. Any other doubt of it does not matter."""
+
+    declared: Declared | None = None
+    # The varieties and kinds that its recipe sorts by.
+    sorted_by: frozenset[str] = frozenset()
+
+
+UNDECLARED = LotTerms()
+
+
+@dataclass(frozen=True)
 class Reading:
     """A fruit's ripeness, or its damage."""
 
@@ -142,6 +164,8 @@ class Measured:
     """All that a recipe sorts by."""
 
     variety: str
+    # None in records from before kinds were kept.
+    kind: str | None
     grade: str
     # The grade or, for damaged fruit, the worst one.
     counted_as: str
@@ -167,6 +191,7 @@ class Decision:
     heat: Floats  # a coarse map of the view's window; 1 is full scale
     views: int
     variety: str
+    kind: str
     confidence: float
     gap: float
     route: Route
@@ -188,6 +213,7 @@ class Decision:
         ripeness, damage = labels.get("ripeness"), labels.get("damage")
         return Measured(
             self.variety,
+            self.kind,
             self.grade,
             self.counted_as,
             ripeness,
@@ -205,6 +231,7 @@ class Decision:
         return {
             "box": [round(side, 1) for side in self.view.box_xyxy],
             "score": round(self.view.score, 4),
+            "kind": self.kind,
             "variety": self.variety,
             "confidence": round(self.confidence, 4),
             "gap": round(self.gap, 4),

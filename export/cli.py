@@ -10,7 +10,7 @@ import typer
 from edge.config import load_config
 from edge.errors import ConfigError
 from edge.manifest import Precision, Target
-from edge.terminal import ConfigFile, new_app, run_app
+from edge.terminal import ConfigFile, WeightsFolder, new_app, run_app
 
 app = new_app("Build a bundle of models for a target.")
 
@@ -22,7 +22,9 @@ def export(
     ] = None,
     source: Annotated[
         Path | None,
-        typer.Option("--from", help="A bundle or a training run.", show_default="the starter"),
+        typer.Option(
+            "--from", help="A bundle, a training run, standard or starter.", show_default="standard"
+        ),
     ] = None,
     out: Annotated[Path | None, typer.Option(show_default="engines/TARGET")] = None,
     precision: Annotated[
@@ -35,7 +37,7 @@ def export(
     ] = None,
     base: Annotated[
         Path | None,
-        typer.Option(help="Supplies the models that a run lacks.", show_default="the starter"),
+        typer.Option(help="Supplies the models that a run lacks.", show_default="standard"),
     ] = None,
     compact: Annotated[
         bool,
@@ -48,13 +50,14 @@ def export(
     rollback: Annotated[
         bool, typer.Option("--rollback", help="Go back to the last good bundle there.")
     ] = False,
+    weights: WeightsFolder = None,
     config: ConfigFile = None,
 ) -> None:
     """Turn checkpoints into ONNX, and ONNX into TensorRT engines that decide as it does."""
     from export import exporting
     from export.summary import print_summary
 
-    settings = load_config(config)
+    settings = load_config(config, weights=weights)
     usual_folder = Path("engines") / target if target else None
     if refresh or rollback:
         if (refresh and rollback) or source or precision or frames or base or compact:

@@ -19,10 +19,10 @@ from edge.parity.samples import Samples
 from edge.parity.startup import samples_of
 from edge.runtime.backends import cpu_runner
 from edge.runtime.bundle import Bundle
+from edge.runtime.graphs import expanded
 from edge.runtime.runner import InputShapes, Runner
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner, first_gpu
 from export.engines import build_engine
-from export.graphs import expanded
 from export.precision import eight_bit, half_precision, offers_int8
 from export.publishing import BundleFolder
 

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.config import Config
+from edge.config import STANDARD_NAME, STARTER_NAME, Config
 from edge.errors import BundleError, ConfigError
 from edge.jetson import is_jetson
 from edge.manifest import Manifest, Precision, Target
 from edge.runtime.bundle import MANIFEST_FILE, Bundle
+from edge.standard.choice import named_bundle, named_manifest
 from export.conversion import Converter
 from export.engines import describe_builder
 from export.frames import samples_from
@@ -21,9 +22,9 @@ from export.publishing import BundleFolder, opened_for_export, portable
 class Order:
     target: Target
     out: Path
-    # A bundle or a training run. None: the starter.
+    # A bundle or a training run. None: the standard bundle.
     source: Path | None = None
-    # For a run: the bundle that supplies the models it lacks. None: the starter.
+    # For a run: the bundle that supplies the models it lacks.
     base: Path | None = None
     precision: Precision | None = None
     frames: str | None = None
@@ -31,13 +32,18 @@ class Order:
 
 
 def export(order: Order, config: Config) -> Manifest:
-    run = order.source if order.source and not (order.source / MANIFEST_FILE).exists() else None
-    if run and not any(run.glob("*.safetensors")):
+    source = order.source or STANDARD_NAME
+    is_bundle = (source / MANIFEST_FILE).exists()
+    run = source if not is_bundle and any(source.glob("*.safetensors")) else None
+    if not (run or is_bundle or source in (STANDARD_NAME, STARTER_NAME)):
         raise BundleError(
-            f"{run} holds neither a bundle nor edge-train's checkpoints. Check --from."
+            f"{source} holds neither a bundle nor edge-train's checkpoints. Check --from."
         )
-    origin = Bundle.open(order.base if run else order.source)
-    precision = _precision(order, origin.manifest)
+    # Variety models of its own take the encoder's place, which then need not be fetched.
+    usual_base = STARTER_NAME if run and any(run.glob("variety-*")) else STANDARD_NAME
+    name = (order.base or usual_base) if run else source
+    precision = _precision(order, named_manifest(name))
+    origin = named_bundle(name, config.weights)
     with opened_for_export(order.out) as folder:
         if run:
             from export.from_run import RunExport

@@ -16,17 +16,17 @@ from edge.parity.agreement import describe, parity_of, passes
 from edge.parity.known import record_known, repeats_known
 from edge.parity.samples import simulated_samples
 from edge.runtime.bundle import Bundle
+from edge.runtime.graphs import compacted
 from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.runner import InputShapes
 from export.checkpoints import Checkpoint, calibration_file, checkpoints_in, references_file
-from export.graphs import compacted
 from export.publishing import BundleFolder, portable
 from export.to_onnx import gmacs, to_onnx
 
 log = logging.getLogger(__name__)
 
 # Raised when a change to the networks or their export should have every one converted again.
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 
 
 class RunExport:
@@ -40,6 +40,9 @@ class RunExport:
             parts["detector"] = self._model(checkpoint)
         for checkpoint in checkpoints_in(self._run, "grade"):
             parts |= {"grader": self._model(checkpoint), "grades": checkpoint.design.labels}
+        if "grader" in parts and base.heads:
+            # The decay head was weighed against the old grade model, and knows no other grades.
+            parts.setdefault("heads", base.heads.model_copy(update={"decay": None}))
         heads = dict(base.calibration.heads)
         for checkpoint in checkpoints_in(self._run, "grade", "ripeness", "damage"):
             heads.pop(checkpoint.design.name, None)
@@ -84,6 +87,8 @@ class RunExport:
             calibration = calibration.model_copy(update=limits)
         return {
             "varieties": members[0].design.labels,
+            "kinds": {},
+            "heads": None,
             "members": used,
             "encoder": encoder,
             "gallery": gallery,

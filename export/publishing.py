@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from edge.errors import BundleError
 from edge.files import PARTIAL_SUFFIX, sha256, write_whole
 from edge.manifest import Engine, File, Manifest, Model
-from edge.runtime.bundle import MANIFEST_FILE, Bundle, read_manifest, sealed
+from edge.runtime.bundle import MANIFEST_FILE, Bundle, holds, read_manifest, sealed
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +47,7 @@ class BundleFolder:
                 write_whole(self.path / file.name, source.read(file))
 
     def holds(self, file: File) -> bool:
-        path = self.path / file.name
-        return path.is_file() and sha256(path.read_bytes()) == file.sha256
+        return holds(self.path, file)
 
     def remember(self, recipe: str, made: Model | Engine) -> None:
         """At once, so that an export which is cut short loses only the model it was on."""

@@ -29,9 +29,9 @@ OUTPUTS = {
 MAX_RELATIVE_ERROR = 1e-3
 
 
-def to_onnx(design: Design, network: nn.Module) -> bytes:
+def to_onnx(design: Design, network: nn.Module, outputs: list[str] | None = None) -> bytes:
     """The network's graph, checked against it on fruit, at a shape that it was not traced with."""
-    outputs = OUTPUTS.get(design.role, HEAD_OUTPUTS)
+    outputs = outputs or OUTPUTS.get(design.role, HEAD_OUTPUTS)
     if design.side_px is None:
         traced_shape = (1, 64, 96, 3)
         axes = {INPUT: {1: "height", 2: "width"}} | {name: {1: "cells"} for name in outputs}

@@ -5,10 +5,12 @@ umask 022
 
 usage() {
     cat <<'END'
-Usage: sudo systemd/install.sh [--source SOURCE] [--no-llm] [--kiosk] [--dry-run]
+Usage: sudo systemd/install.sh [--source SOURCE] [--bundle NAME] [--weights DIR] [--no-llm] [--kiosk] [--dry-run]
        sudo systemd/install.sh --uninstall [--dry-run]
 
   --source SOURCE  The camera, as for edge-grade run: csi:0, 0, an RTSP URL... Needed the first time.
+  --bundle NAME    standard or starter. A first install takes standard, and an upgrade keeps the line's.
+  --weights DIR    A folder with the standard bundle's published weights, so that none are fetched.
   --no-llm         Do not build llama.cpp, the longest step.
   --kiosk          Show the console on this board's screen from the next boot, in place of the desktop.
   --dry-run        Print the steps and change nothing.
@@ -20,12 +22,14 @@ END
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "Error: $*"; exit 1; }
 
-source='' root='' with_llm=true with_kiosk=false dry_run=false uninstalling=false
+source='' root='' bundle='' weights='' with_llm=true with_kiosk=false dry_run=false uninstalling=false bundle_failed=false
 while (($#)); do
     case $1 in
-    --source=* | --root=*) set -- "${1%%=*}" "${1#*=}" "${@:2}"; continue ;;
+    --source=* | --root=* | --bundle=* | --weights=*) set -- "${1%%=*}" "${1#*=}" "${@:2}"; continue ;;
     --source) [[ ${2-} ]] || fail "--source needs a value, such as csi:0."; source=$2; shift ;;
     --root) [[ -d ${2-} ]] || fail "--root needs a folder."; root=$(realpath -- "$2"); shift ;;
+    --bundle) [[ ${2-} =~ ^(standard|starter)$ ]] || fail "--bundle is standard or starter."; bundle=$2; shift ;;
+    --weights) [[ -d ${2-} ]] || fail "--weights needs a folder."; weights=$(realpath -- "$2"); shift ;;
     --no-llm) with_llm=false ;;
     --kiosk) with_kiosk=true ;;
     --dry-run) dry_run=true ;;
@@ -152,12 +156,46 @@ install_kiosk() {
     run "$systemctl" enable edge-grade-kiosk
 }
 
-install_engines() {
-    if [[ -e $state/bundle/manifest.json ]]; then
-        as_service "$venv/bin/edge-export" --target jetson --refresh --config "$config"
-    else
-        as_service "$venv/bin/edge-export" --target jetson --out "$state/bundle"
+# Asked before the long steps, so that nobody has to sit through them.
+offer_standard_bundle() {
+    local manifest=$state/bundle/manifest.json answer=''
+    [[ ! $bundle && -r $manifest ]] && ! grep -q '"siglip2"' "$manifest" || return 0
+    say "This line does not have the standard bundle, which sees real fruit far better than the starter."
+    say "It fetches 372 MB once, and takes the place of the line's models, those that you trained too."
+    say "edge-export --rollback brings them back."
+    if [[ -t 0 ]] && ! $dry_run; then
+        read -r -p "Change to it? [y/N] " answer || true
     fi
+    if [[ $answer == [yY]* ]]; then
+        bundle=standard
+    else
+        say "The line keeps its bundle. To change, run this again with --bundle standard."
+    fi
+}
+
+export_bundle() {
+    local options=(--from "${bundle:-standard}") file
+    if [[ $weights ]]; then
+        # The service's user cannot see into a home folder.
+        run mkdir -p "$scratch/weights"
+        run chmod 755 "$scratch"
+        for file in "$weights"/{model.safetensors,siglip2-picture-tower.bin}; do
+            [[ ! -e $file ]] || run install -m 644 "$file" "$scratch/weights"
+        done
+        options+=(--weights "$scratch/weights")
+    fi
+    as_service XDG_CACHE_HOME="$state/.cache" \
+        "$venv/bin/edge-export" --target jetson --out "$state/bundle" "${options[@]}"
+}
+
+install_engines() {
+    if [[ ! -e $state/bundle/manifest.json ]]; then
+        export_bundle
+        return
+    fi
+    # A line that was running starts again even so, and the failure is told at the end.
+    [[ ! $bundle ]] || export_bundle || bundle_failed=true
+    as_service "$venv/bin/edge-export" --target jetson --refresh --config "$config"
 }
 
 install_line() {
@@ -165,6 +203,9 @@ install_line() {
     # Only root can see into the settings' folder, and a dry run needs no root.
     [[ $source || -e $config || (-d ${config%/*} && ! -x ${config%/*}) ]] ||
         fail "Name the camera, for example: sudo systemd/install.sh --source csi:0"
+    [[ ! $weights || -e $weights/model.safetensors || -e $weights/siglip2-picture-tower.bin ]] ||
+        fail "There is no model.safetensors in $weights. docs/bundles.md says where to get it."
+    offer_standard_bundle
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     trap 'say "Error: the step above failed, and the line may be stopped. Put the cause right, and run this again."' ERR
@@ -185,6 +226,7 @@ install_line() {
     run "$systemctl" enable edge-grade
     run "$systemctl" restart edge-grade ||
         fail "The service is installed but did not start, and keeps trying. See: journalctl -u edge-grade"
+    ! $bundle_failed || fail "The line runs on its old bundle, since the export above failed."
     $dry_run || say "The line is running. See: systemctl status edge-grade"
 }
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import yaml
 
 from edge.config import load_config
-from edge.runtime.bundle import STARTER
+from edge.standard.choice import open_bundle
 
 NAME, USER = "edge-grade-trial", "edge-grade"
 INSTALLED = Path("/etc/systemd/system/edge-grade.service")
@@ -64,7 +64,7 @@ def trial_unit(config: Path) -> Iterator[None]:
     shutil.rmtree(STATE, ignore_errors=True)
     try:
         STATE.mkdir(0o750)
-        shutil.copytree(settings.bundle or STARTER, STATE / "bundle")
+        shutil.copytree(open_bundle(settings).folder, STATE / "bundle")
         own = {"bundle": str(STATE / "bundle"), "state": str(STATE)}
         (STATE / "config.yaml").write_text(yaml.safe_dump(settings.model_dump(mode="json") | own))
         for path in (STATE, *STATE.rglob("*")):

@@ -14,9 +14,9 @@ def model(name):
     return Model(name=name, backbone="none", onnx=NO_FILE, known=NO_FILE)
 
 
-def manifest(members=2, **more):
+def manifest(members=2, varieties=VARIETIES, **more):
     return Manifest(
-        varieties=VARIETIES,
+        varieties=varieties,
         grades=GRADES,
         detector=model("detector"),
         members=tuple(model(f"member{number}") for number in range(members)),

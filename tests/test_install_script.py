@@ -13,6 +13,7 @@ import sys
 import pytest
 
 from edge.config import load_config
+from edge.standard.assembly import PARTS
 from tests.conftest import REPOSITORY
 
 pytestmark = pytest.mark.skipif(
@@ -41,7 +42,7 @@ PROGRAMS = {
         *first_config.py*) exec {sys.executable} "$@" ;;
         esac""",
     "new-venv/bin/edge-grade": "",
-    "new-venv/bin/edge-export": '[[ $3 != --out ]] || { mkdir "$4"; touch "$4/manifest.json"; }',
+    "new-venv/bin/edge-export": '[[ $3 != --out ]] || { mkdir -p "$4"; touch "$4/manifest.json"; }',
 }
 
 
@@ -66,12 +67,13 @@ class Board:
         self.write("etc/nv_tegra_release", f"# {release}, GCID: 1, BOARD: generic\n")
         self.write("proc/device-tree/compatible", f"nvidia,p3767-0005\0nvidia,{chip}\0")
 
-    def install(self, *arguments, fails=False, **environment):
+    def install(self, *arguments, fails=False, keyboard=subprocess.DEVNULL, **environment):
         self._calls.write_text("")
         ended = subprocess.run(
             [REPOSITORY / "systemd" / "install.sh", "--root", self.root, *arguments],
             env=os.environ | {"CALLS": self._calls, "ROOT": self.root} | environment,
             cwd=self.root,
+            stdin=keyboard,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -97,7 +99,7 @@ def test_a_first_install_ends_in_a_running_line(board):
         "[jetson] numpy<2",
         "[llm] numpy<2 -DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES=87",
         "runuser -u edge-grade",
-        f"\nedge-export --target jetson --out {board.root}/var/lib/edge-grade/bundle",
+        f"\nedge-export --target jetson --out {board.root}/var/lib/edge-grade/bundle --from standard",
         "\nedge-grade check",
         "systemctl enable edge-grade",
         "systemctl restart edge-grade",
@@ -148,6 +150,32 @@ def test_a_second_install_keeps_the_owner_s_files_and_compiles_nothing(board):
     assert "--refresh" in board.calls
     assert "--out" not in board.calls
     assert "[llm]" not in board.calls
+
+
+@pytest.mark.parametrize(("typed", "changed"), [(b"y\n", True), (b"\n", False), (None, False)])
+def test_an_upgrade_offers_the_standard_bundle(board, typed, changed):
+    board.install("--source", "0", "--bundle", "starter")
+    assert "--from starter" in board.calls
+    keys, terminal = os.openpty()
+    os.write(keys, typed or b"")
+    said = board.install(keyboard=terminal if typed else subprocess.DEVNULL)
+    assert ("--from standard" in board.calls, "--bundle standard" in said) == (changed, not changed)
+    board.write("var/lib/edge-grade/bundle/manifest.json", (PARTS / "manifest.json").read_text())
+    assert "standard bundle" not in board.install()
+
+
+def test_a_line_whose_change_of_bundle_fails_runs_again_and_says_so(board):
+    board.install("--source", "0", "--bundle=starter")
+    said = board.install("--bundle", "standard", FAILING="edge-export*standard", fails=True)
+    assert "runs on its old bundle" in said
+    assert "systemctl restart" in board.calls
+
+
+def test_weights_from_a_folder_are_put_where_the_service_s_user_can_read_them(board):
+    folder = board.write("home/me/stick/model.safetensors", "weights").parent
+    said = board.install("--source", "0", "--weights", folder)
+    assert f"'install' '-m' '644' '{folder}/model.safetensors'" in said
+    assert re.search(r"--from standard --weights /\S+/weights", board.calls)
 
 
 @pytest.mark.parametrize("source", [AWKWARD_SOURCE, "0", "null", "a\nbundle: b"])
@@ -226,6 +254,8 @@ def test_a_failed_step_is_reported_and_a_rerun_finishes(board, failing, message,
         ("R36 (release), REVISION: 4.0", [], "Name the camera"),
         ("R36 (release), REVISION: 4.0", ["--source"], "--source needs a value"),
         ("R36 (release), REVISION: 4.0", ["--source", "a", "b"], "Quote a source"),
+        ("R36 (release), REVISION: 4.0", ["--bundle", "best"], "standard or starter"),
+        ("R36 (release), REVISION: 4.0", ["--source=0", "--weights=."], "no model.safetensors"),
     ],
 )
 def test_it_refuses_before_it_changes_anything(board, release, arguments, message):

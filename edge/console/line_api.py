@@ -48,11 +48,12 @@ def metrics(desk: AtDesk) -> Response:
 
 @router.get("/api/status")
 def status(desk: AtDesk, records: OpenRecords) -> Row:
-    """As /health, with the open lot, its shares and latest rejects, and each part's state."""
-    now = desk.station.status()
+    """As /health, with the open lot, its declared variety, shares and rejects, and the parts."""
+    now, declared = desk.station.status(), desk.station.orders.current.terms.declared
     rejects = latest_pictured(records, now["lot"], ("reject",), LATEST_REJECTS)
     return now | {
         "lot": lot_as_json(records.lot(now["lot"])) | desk.shares.of(records, now["lot"]),
+        "declared": declared and declared.variety,
         "rejects": list(map(with_reason, rejects)),
         "parts": _parts(desk, now),
     }

@@ -30,7 +30,7 @@ class NewLot(BaseModel):
     name: str | None = None
     grower: str | None = None
     block: str | None = None
-    variety: str | None = None
+    variety: str | None = Field(default=None, description="Other fruit goes to recheck.")
     recipe: str | None = Field(default=None, description="Without one, the open lot's.")
 
 

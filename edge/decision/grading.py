@@ -38,6 +38,17 @@ def worst_view_grade(probabilities: Floats, lone_view_confidence: float) -> Grad
     return Grade(rank, confidence, index)
 
 
+def with_decay(by_view: Floats, decay_logit: float, lenience: float) -> Floats:
+    """Either model can condemn a fruit and neither can clear it, since they miss different things.
+
+    `by_view` are the grade model's probabilities, and `lenience` is taken off its lower grades.
+    """
+    odds = by_view.astype(float)
+    odds[:, 1:] *= np.exp(-lenience)
+    odds[:, -1] += odds[:, 0] * np.exp(decay_logit)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
 def attention(heat: Floats, view: View, threshold: float) -> tuple[float, tuple[float, float]]:
     """The share of the fruit's box that is above the threshold, and the hottest point in it.
 

@@ -10,12 +10,25 @@ import numpy as np
 from edge.config import Config
 from edge.decision.fusion import softmax
 from edge.decision.gallery import References
-from edge.decision.grading import attention, worst_view_grade
-from edge.decision.variety import VarietyJudge, have_spoken
+from edge.decision.grading import attention, with_decay, worst_view_grade
+from edge.decision.variety import VarietyJudge, have_spoken, outputs_of
+from edge.kinds import kind_of, plain_variety
 from edge.manifest import HeadCalibration, Manifest, Trait
-from edge.types import RECHECK, Decision, Doubt, Evidence, Floats, Reading, TraitKind
+from edge.types import (
+    RECHECK,
+    UNDECLARED,
+    Decision,
+    Doubt,
+    Evidence,
+    Floats,
+    LotTerms,
+    Reading,
+    TraitKind,
+)
 
 UNSURE_OF: dict[TraitKind, Doubt] = {"ripeness": "ripeness_unsure", "damage": "damage_unsure"}
+# How much of what the detector's score lacks is made up for a kind that it scores low.
+FAINT_CREDIT = 0.7
 
 
 class Judge:
@@ -26,16 +39,23 @@ class Judge:
         chosen = config.decision.model_dump(
             include={"min_confidence", "min_gap"}, exclude_none=True
         )
+        if chosen:
+            # Whoever sets a threshold wants the fruit under it rechecked.
+            chosen["min_guess_confidence"] = None
         names = [manifest.grader.name, *(trait.model.name for trait in manifest.traits)]
         heads = {name: manifest.calibration.heads.get(name, HeadCalibration()) for name in names}
         if (floor := config.decision.min_grade_confidence) is not None:
             heads[names[0]] = heads[names[0]].model_copy(update={"min_confidence": floor})
         self.calibration = manifest.calibration.model_copy(update=chosen | {"heads": heads})
         self.varieties = VarietyJudge(manifest, self.calibration, references)
+        self._decay, kinds = manifest.all_heads.decay, manifest.kinds.items()
+        self._smooth = self.varieties.namer.of_kinds(name for name, kind in kinds if kind.smooth)
+        self._faint = self.varieties.namer.of_kinds(name for name, kind in kinds if kind.faint)
 
     @property
     def first_models(self) -> list[str]:
-        return [*self.varieties.first_models, self._manifest.grader.name]
+        decay = [self._decay.model] if self._decay else []
+        return [*self.varieties.first_models, *decay, self._manifest.grader.name]
 
     def later_models(self, evidence: Sequence[Evidence]) -> list[str]:
         """For a further view. A defect may show on any side, but a variety shows on all."""
@@ -57,18 +77,27 @@ class Judge:
     def belief(self, evidence: Sequence[Evidence]) -> float:
         """How far detector and classifiers together hold that this is a fruit, from 0 to 1."""
         score = float(np.mean([seen.view.score for seen in evidence]))
+        if self._faint.any():
+            score += (
+                (1 - score)
+                * FAINT_CREDIT
+                * float(self.varieties.probabilities(evidence) @ self._faint)
+            )
         return (score + self.varieties.fruit_probability(evidence)) / 2
 
     def decide(
-        self, evidence: Sequence[Evidence], doubts: Iterable[Doubt] = (), verdict: str | None = None
+        self,
+        evidence: Sequence[Evidence],
+        doubts: Iterable[Doubt] = (),
+        terms: LotTerms = UNDECLARED,
+        verdict: str | None = None,
     ) -> Decision:
         """Any doubt, given or found, sends the fruit to recheck. `verdict` is the arbiter's."""
-        identity, grader = self.varieties.identify(evidence), self._manifest.grader.name
-        if verdict:
-            identity = self.varieties.as_arbitrated(evidence, verdict)
-        grade = worst_view_grade(
-            self.probabilities(grader, evidence), self._config.lone_view_confidence
+        identity, grader = (
+            self.varieties.identify(evidence, terms, verdict),
+            self._manifest.grader.name,
         )
+        grade = worst_view_grade(self._grades(evidence), self._config.lone_view_confidence)
         worst = evidence[grade.view_index]
         heat = worst.outputs[grader]["heat"]
         heat = heat.reshape(math.isqrt(len(heat)), -1)
@@ -92,6 +121,7 @@ class Judge:
             heat=heat,
             views=len(evidence),
             variety=identity.variety,
+            kind=identity.kind,
             confidence=identity.confidence,
             gap=identity.gap,
             route=identity.route,
@@ -110,10 +140,20 @@ class Judge:
         logits = np.stack([seen.outputs[head]["logits"] for seen in evidence])
         return softmax(logits / self.calibration.heads[head].temperature)
 
+    def _grades(self, evidence: Sequence[Evidence]) -> Floats:
+        """Each view's probabilities, with what any view showed of decay."""
+        by_view = self.probabilities(self._manifest.grader.name, evidence)
+        if not self._decay:
+            return by_view
+        rough = float(self.varieties.probabilities(evidence) @ ~self._smooth)
+        decay_logit = float(outputs_of(self._decay, evidence).max())
+        return with_decay(by_view, decay_logit, rough * self.calibration.rough_lenience)
+
     def _traits_of(self, variety: str) -> list[Trait]:
-        """One of each kind. A model for this variety stands before one for all."""
+        """One for ripeness and one for damage. Its own, or its kind's, before one for all."""
+        names = {variety, plain_variety(kind_of(variety) or "")}
         general = {t.kind: t for t in self._manifest.traits if not t.varieties}
-        special = {t.kind: t for t in self._manifest.traits if variety in t.varieties}
+        special = {t.kind: t for t in self._manifest.traits if names & set(t.varieties)}
         return list((general | special).values())
 
     def _reading(self, trait: Trait, evidence: Sequence[Evidence]) -> Reading:

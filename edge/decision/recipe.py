@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from edge.errors import ConfigError
+from edge.kinds import plain_variety
 from edge.recipes import Recipe, Rule
 from edge.types import RECHECK, Decision, Measured, Sorting
 
@@ -39,8 +40,9 @@ def sort(recipe: Recipe, fruit: Measured) -> Sorting:
 
 def _labels_fit(rule: Rule, fruit: Measured) -> bool:
     """Damaged fruit counts as of the worst grade, unless the rule itself speaks of damage."""
+    of_kind = plain_variety(fruit.kind or "")
     labels = (
-        fruit.variety,
+        of_kind if of_kind in rule.variety else fruit.variety,
         fruit.grade if rule.damage else fruit.counted_as,
         fruit.ripeness,
         fruit.damage,

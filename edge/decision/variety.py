@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 
-from edge.decision.fusion import confidence_and_gap, fuse, route, sigmoid
+from edge.decision.fusion import fuse, sigmoid
 from edge.decision.gallery import Match, References, joined
-from edge.manifest import Calibration, Manifest, MemberCalibration
-from edge.types import Doubt, Evidence, Floats, Route
+from edge.decision.naming import Identity, Namer
+from edge.manifest import Calibration, Head, Manifest, MemberCalibration
+from edge.types import UNDECLARED, Evidence, Floats, LotTerms
 
 # A taught variety has to lead only by this. It was taught because the classifiers get it wrong.
 TAUGHT_LEAD = 0.02
+# To overrule a sure kind, a fruit has to lie within this share of the lesson's reach.
+OVERRULING_STRETCH = 0.8
 SURELY_FRUIT = 0.9
-
-
-@dataclass(frozen=True)
-class Identity:
-    variety: str
-    confidence: float
-    gap: float
-    route: Route
-    doubt: Doubt | None = None
 
 
 def have_spoken(models: Sequence[str], evidence: Sequence[Evidence]) -> bool:
@@ -37,8 +31,10 @@ class VarietyJudge:
         self, manifest: Manifest, calibration: Calibration, references: References | None
     ) -> None:
         self._varieties, self._limits = manifest.varieties, calibration
-        self._members = [member.name for member in manifest.members]
-        self.gallery_models = manifest.gallery.models if manifest.gallery else ()
+        self._heads, self.namer = manifest.all_heads, Namer(manifest, calibration)
+        self._by_kind = bool(manifest.kinds)
+        self._members = [head.model for head in self._heads.variety]
+        self.gallery_models = tuple(head.model for head in self._heads.gallery)
         # Replaced whole, from another thread, when a variety is taught.
         self.references = references
 
@@ -64,81 +60,94 @@ class VarietyJudge:
         return []
 
     def is_settled(self, evidence: Sequence[Evidence]) -> bool:
-        return not (
+        return not self._limits.second_looks or not (
             self.wanted(evidence)
             or self.identify(evidence).doubt
             or self.fruit_probability(evidence) < SURELY_FRUIT
         )
 
-    def identify(self, evidence: Sequence[Evidence]) -> Identity:
-        classified, match = self.classified(evidence), self._match(evidence)
+    def identify(
+        self, evidence: Sequence[Evidence], terms: LotTerms = UNDECLARED, verdict: str | None = None
+    ) -> Identity:
+        """`verdict` is the arbiter's."""
+        probabilities = self.probabilities(evidence)
+        classified = self.namer.name(probabilities, terms)
+        if verdict:
+            found = self._as_arbitrated(classified, probabilities, verdict)
+        else:
+            found = self._as_matched(classified, self._match(evidence))
+        return self.namer.in_lot(found, probabilities, terms)
+
+    def _as_matched(self, classified: Identity, match: Match | None) -> Identity:
         if match is None:
             return classified
         if match.similarity < self._limits.gallery.floor:
             return replace(classified, doubt="unknown") if classified.doubt else classified
         agreed = match.variety == classified.variety
-        if not classified.doubt and (agreed or not match.taught):
+        if classified.route == "direct" and (agreed or not match.taught):
             return classified
-        matched = Identity(match.variety, min(match.similarity, 1), min(match.lead, 1), "gallery")
+        sure_kind = classified.kind if self._by_kind and classified.route == "direct" else None
+        kind = self.namer.kind_of(match.variety) or sure_kind or match.variety.lower()
+        if sure_kind not in (None, kind) and match.stretch > OVERRULING_STRETCH:
+            return classified
+        figures = min(match.similarity, 1), min(match.lead, 1)
+        matched = Identity(match.variety, kind, *figures, "gallery")
         if match.lead >= (TAUGHT_LEAD if match.taught else self._limits.gallery.min_lead):
             return matched
         return replace(
             matched if match.taught else classified, route="unsure", doubt="variety_unsure"
         )
 
-    def candidates(self, evidence: Sequence[Evidence]) -> tuple[str, ...]:
-        """The three likeliest, with a taught variety among them if it is in question."""
-        ranked = (self._varieties[index] for index in np.argsort(-self.probabilities(evidence)))
-        return tuple(dict.fromkeys([self.identify(evidence).variety, *ranked]))[:3]
+    def candidates(self, evidence: Sequence[Evidence], terms: LotTerms) -> tuple[str, ...]:
+        """The three likeliest, with the declared variety and any taught one that is in question."""
+        declared = [terms.declared.variety] if terms.declared else []
+        ranked = self.namer.candidates(self.probabilities(evidence), terms)
+        return tuple(dict.fromkeys([self.identify(evidence, terms).variety, *declared, *ranked]))[
+            :3
+        ]
 
-    def as_arbitrated(self, evidence: Sequence[Evidence], variety: str) -> Identity:
+    def _as_arbitrated(self, classified: Identity, probabilities: Floats, variety: str) -> Identity:
         """The arbiter gives no figures, so they stay the classifiers' own, for its choice."""
-        probabilities = self.probabilities(evidence)
         own = dict(zip(self._varieties, probabilities.tolist(), strict=True)).get(variety, 0)
-        return Identity(variety, own, confidence_and_gap(probabilities)[1], "arbiter")
+        unnamed = variety.lower() if variety in self._varieties else classified.kind
+        kind = self.namer.kind_of(variety) or unnamed
+        return Identity(variety, kind, own, classified.gap, "arbiter")
 
     def fruit_probability(self, evidence: Sequence[Evidence]) -> float:
         """What was taught is fruit, however strange it looks to the members."""
         match = self._match(evidence) if self.references and self.references.taught else None
         if match and match.taught and match.similarity >= self._limits.gallery.floor:
             return 1
-        heard = [[seen.outputs[n] for n in self._members if n in seen.outputs] for seen in evidence]
-        logits = [sum(one["fruit_logit"] for one in said) / len(said) for said in heard if said]
-        return float(sigmoid(np.array(logits)).mean())
+        heard = ([*chain(*(outputs_of(h, [seen]) for h in self._heads.fruit))] for seen in evidence)
+        return float(sigmoid(np.array([np.mean(logits) for logits in heard if logits])).mean())
 
     def probabilities(self, evidence: Sequence[Evidence]) -> Floats:
         """The fusion of those members that have been asked."""
-        heard = self._heard(evidence)
-        members = [self._limits.members.get(name, MemberCalibration()) for name in heard]
+        heard = [head for head in self._heads.variety if have_spoken([head.model], evidence)]
+        members = [self._limits.members.get(head.model, MemberCalibration()) for head in heard]
         return fuse(
             # The mean and not the sum: views of one fruit share their errors.
-            np.stack([_stack(evidence, name, "logits").mean(axis=0) for name in heard]),
+            np.stack([outputs_of(head, evidence).mean(axis=0) for head in heard]),
             np.array([member.temperature for member in members]),
             np.array([member.prior for member in members]),
         )
 
     def embeddings(self, evidence: Sequence[Evidence]) -> Floats:
         embedded = [seen for seen in evidence if have_spoken(self.gallery_models, [seen])]
-        return joined(_stack(embedded, name, "embedding") for name in self.gallery_models)
-
-    def _heard(self, evidence: Sequence[Evidence]) -> list[str]:
-        return [name for name in self._members if have_spoken([name], evidence)]
+        return joined(outputs_of(head, embedded) for head in self._heads.gallery)
 
     def classified(self, evidence: Sequence[Evidence]) -> Identity:
-        probabilities = self.probabilities(evidence)
-        confidence, gap = confidence_and_gap(probabilities)
-        taken = route(confidence, gap, self._limits.min_confidence, self._limits.min_gap)
-        variety = self._varieties[int(probabilities.argmax())]
-        return Identity(
-            variety, confidence, gap, taken, None if taken == "direct" else "variety_unsure"
-        )
+        return self.namer.name(self.probabilities(evidence), UNDECLARED)
 
     def _match(self, evidence: Sequence[Evidence]) -> Match | None:
         references = self.references
-        if not references or not have_spoken(self.gallery_models, evidence):
+        if not (references and references.varieties and have_spoken(self.gallery_models, evidence)):
             return None
-        return references.match(self.embeddings(evidence))
+        match = references.match(self.embeddings(evidence), self._limits.gallery.reach)
+        return match if match.stretch <= 1 else None
 
 
-def _stack(evidence: Sequence[Evidence], model: str, output: str) -> Floats:
-    return np.array([seen.outputs[model][output] for seen in evidence if model in seen.outputs])
+def outputs_of(head: Head, evidence: Sequence[Evidence]) -> Floats:
+    """A row for each view that the head's model has seen."""
+    said = (seen.outputs.get(head.model) for seen in evidence)
+    return np.array([outputs[head.output] for outputs in said if outputs])

@@ -36,8 +36,8 @@ def same_decisions(pictures: Picture, expected: Outputs, found: Outputs) -> Mask
         guessed = np.maximum(before, after).max(axis=1) < HELD_FROM
         same &= guessed | (before.argmax(axis=1) == after.argmax(axis=1))
         same &= np.abs(before - after).max(axis=1) <= MAX_PROBABILITY_SHIFT
-    if "fruit_logit" in expected:
-        shift = sigmoid(expected["fruit_logit"]) - sigmoid(found["fruit_logit"])
+    for name in expected.keys() & {"fruit_logit", "decay_logit"}:
+        shift = sigmoid(expected[name]) - sigmoid(found[name])
         same &= np.abs(shift) <= MAX_PROBABILITY_SHIFT
     if "heat" in expected:
         shift = np.minimum(expected["heat"], 1) - np.minimum(found["heat"], 1)

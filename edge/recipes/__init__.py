@@ -6,16 +6,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from edge.documents import Labels, Number, Section, Share, read_yaml
 from edge.errors import ConfigError
 from edge.files import sha256
+from edge.kinds import all_kinds, kind_of
 from edge.types import RECHECK
 
 Name = Annotated[str, Field(min_length=1, max_length=40)]
 Millimetres = Annotated[Number, Field(ge=0, le=1000)]
 Shortfall = Literal["below_class", "decayed", "wrong_size"]
+
+
+def _as_kind(typed: str) -> str:
+    if not (kind := kind_of(typed)):
+        raise ValueError(f"expected one of {', '.join(all_kinds())}")
+    return kind
 
 
 class Rule(Section):
@@ -41,6 +48,8 @@ class Rule(Section):
 class Recipe(Section):
     name: Name
     standard: str | None = None
+    # A recipe for one kind declares its lots to be of it.
+    kind: Annotated[str, AfterValidator(_as_kind)] | None = None
     # Each code's range in millimetres. They may overlap, as the citrus codes do.
     sizes: dict[Name, tuple[Millimetres, Millimetres]] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
@@ -69,7 +78,8 @@ class Recipe(Section):
 
     @property
     def version(self) -> str:
-        return sha256(self.model_dump_json().encode())[:8]
+        stated = self.model_dump_json(exclude=None if self.kind else {"kind"})
+        return sha256(stated.encode())[:8]
 
 
 def named_recipes(state: Path) -> dict[str, Path]:

@@ -2,6 +2,7 @@
 # the standard's classes also rest on juice, sugar and faults that one camera cannot see.
 name: eu-lemons
 standard: EU 2023/2429
+kind: lemon
 sizes:
   "0": [79, 90]
   "1": [72, 83]

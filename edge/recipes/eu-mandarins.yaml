@@ -2,6 +2,7 @@
 # the standard's classes also rest on juice, sugar and faults that one camera cannot see.
 name: eu-mandarins
 standard: EU 2023/2429
+kind: mandarin
 sizes:
   "1-XXX": [78, 1000]
   "1-XX": [67, 78]

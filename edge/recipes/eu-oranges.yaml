@@ -2,6 +2,7 @@
 # the standard's classes also rest on juice, sugar and faults that one camera cannot see.
 name: eu-oranges
 standard: EU 2023/2429
+kind: orange
 sizes:
   "0": [92, 110]
   "1": [87, 100]

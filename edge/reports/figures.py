@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 
 from edge.decision.recipe import refuse_unknown_labels, sort
 from edge.errors import InputError
+from edge.kinds import near_relatives
 from edge.recipes import Recipe
 from edge.reports.tolerance import tolerances_used
 from edge.store.records import EARLIEST_UTC, Records, Row, lot_as_json
@@ -18,13 +19,15 @@ NOTICE = (
     "inside of a fruit, and measures no juice or sugar."
 )
 # What `replayed` takes, in its order.
-MEASURED = "variety, grade, counted_as, ripeness, damage, diameter_mm, doubts"
+MEASURED = "variety, kind, grade, counted_as, ripeness, damage, diameter_mm, doubts"
 
 
-def replayed(recipe: Recipe, *measured: object) -> tuple[Sorting, list[str]]:
-    """A stored fruit's sorting under this recipe, and its doubts then."""
+def replayed(lot: Row, replay: Recipe | None, *measured: object) -> tuple[Sorting, list[str]]:
+    """A stored fruit's sorting and doubts, under its lot's recipe or under another."""
     doubts = [doubt for doubt in json.loads(str(measured[-1])) if doubt != "size_unknown"]
-    sorting = sort(recipe, Measured(*measured[:-1], bool(doubts)))  # type: ignore[arg-type, call-arg]
+    if replay and replay.kind and measured[1] not in (None, *near_relatives(replay.kind)):
+        doubts = list(dict.fromkeys([*doubts, "foreign"]))
+    sorting = sort(replay or lot["recipe"], Measured(*measured[:-1], bool(doubts)))  # type: ignore[arg-type, call-arg]
     return sorting, ["size_unknown"] if sorting.size_unknown else doubts
 
 
@@ -53,8 +56,8 @@ def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row
     query = f"""SELECT count(*), sum(1 - grade_confidence), {MEASURED} FROM fruit WHERE lot = ?
         GROUP BY {MEASURED}"""
     for count, shortfall, *measured in records.tuples(query, lot["id"]):
-        (sorting, doubts), (variety, _, grade, *_, diameter_mm, _) = (
-            replayed(recipe, *measured),
+        (sorting, doubts), (variety, _, _, grade, *_, diameter_mm, _) = (
+            replayed(lot, replay, *measured),
             measured,
         )
         sure = sorting.outlet != RECHECK

@@ -69,22 +69,23 @@ def csv_parts(records: Records, lot: Row, replay: Recipe | None) -> Iterator[str
 
     @cache
     def sorted_as(measured: tuple[object, ...]) -> tuple[object, ...]:
-        sorting, doubts = replayed(replay or lot["recipe"], *measured)
+        sorting, doubts = replayed(lot, replay, *measured)
+        variety, kind, *others, _ = measured
         cells = (
-            *measured[:-1],
+            variety,
+            *others,
             sorting.size,
             sorting.packed_class,
             sorting.outlet,
             json.dumps(doubts),
         )
-        return (*map(_as_text, cells), *of_lot)
+        return (*map(_as_text, cells), *of_lot, _as_text(kind))
 
     out = io.StringIO()
     writer, split = csv.writer(out, lineterminator="\n"), len(NUMBERS)
     sorting_names = ("diameter_mm", "size", "class", "outlet", "doubts")
-    writer.writerow(
-        (*NUMBERS, *LABELS, *sorting_names, "lot", "lot_name", *LOT_DETAILS[1:], "simulated")
-    )
+    lot_names = ("lot", "lot_name", *LOT_DETAILS[1:], "simulated")
+    writer.writerow((*NUMBERS, *LABELS, *sorting_names, *lot_names, "kind"))
     query = f"SELECT {', '.join(NUMBERS)}, {MEASURED} FROM fruit WHERE lot = ? AND id > ?"
     last = 0
     while part := out.getvalue():

@@ -10,6 +10,7 @@ from edge.errors import BundleError, EngineError
 from edge.jetson import is_jetson
 from edge.manifest import Model
 from edge.runtime.bundle import Bundle
+from edge.runtime.graphs import with_integer_products
 from edge.runtime.openvino_runner import OpenVinoRunner, suits_this_cpu
 from edge.runtime.runner import CALLERS, InputShapes, Runner, side_by_side, usual_threads
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner
@@ -37,6 +38,8 @@ def open_runners(bundle: Bundle, config: Config) -> Iterator[dict[str, Runner]]:
 
     def on_cpu(model: Model) -> Runner:
         graph, threads = stored(model), config.threads or usual_threads(CALLERS)
+        if model.integer_products and config.cpu == "auto":
+            return cpu_runner(model, with_integer_products(graph), threads)
         if not _uses_openvino(bundle, config):
             return cpu_runner(model, graph, threads)
         return OpenVinoRunner(model.name, InputShapes.of(model.side_px), graph, threads)

@@ -113,23 +113,25 @@ class Records:
             raise InputError(f"There is no fruit {fruit}. A report's CSV gives each one's id.")
         return found[0]
 
-    def current_lot(self, usual: Recipe, *, simulated: bool) -> Row:
+    def current_lot(self, usual: Recipe, variety: str | None = None, *, simulated: bool) -> Row:
         """The open lot, or a new one. Simulated fruit has lots of its own.
 
-        A lot that nobody opened ends when the configured recipe changes.
+        A lot that nobody opened ends when the configured recipe or variety changes.
         """
+
+        def goes_on(lot: Row) -> bool:
+            return not lot["automatic"] or (lot["recipe"], lot["variety"]) == (usual, variety)
 
         def suitable() -> Row | None:
             query = "SELECT * FROM lots WHERE closed_utc IS NULL AND simulated = ?"
             lots = map(_as_lot, self.rows(query, simulated))
-            return next(
-                (lot for lot in lots if not lot["automatic"] or lot["recipe"] == usual), None
-            )
+            return next(filter(goes_on, lots), None)
 
         if lot := suitable():
             return lot
         with self.writing():
-            return suitable() or self.lot(self._change_lot(usual, {"automatic": True}, simulated))
+            details = {"automatic": True, "variety": variety}
+            return suitable() or self.lot(self._change_lot(usual, details, simulated))
 
     def open_lot(
         self, recipe: Recipe, details: Mapping[str, str | None], *, simulated: bool

@@ -105,5 +105,8 @@ CREATE TABLE published (
     lot INTEGER NOT NULL
 );
 """,
+    """
+ALTER TABLE fruit ADD kind TEXT;
+""",
 )
 FORMAT = len(MIGRATIONS)

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from edge.config import SizeConfig
-from edge.types import Floats, Picture, View
+from edge.kinds import plain_variety, same_name
+from edge.types import Declared, Floats, Picture, View
 from edge.vision.views import cut_view
 
 RAYS, STEPS = 72, 96
@@ -78,16 +79,22 @@ def _edge_points(view: View) -> tuple[Floats, Floats]:
     return (middle + bearings * edges[:, None]).astype(np.float32), peaks[:, 0] >= MIN_EDGE
 
 
-def equator_px(views: Sequence[View], variety: str, config: SizeConfig) -> float | None:
-    """A long fruit's equator is its narrow way across, and a flat one's its wide way."""
+def equator_px(
+    views: Sequence[View], declared: Declared | None, config: SizeConfig
+) -> float | None:
+    """A long fruit's equator is its narrow way across, and a flat one's its wide way.
+
+    Only the lot's declaration gives the shape, so that no guess at a name can change a size.
+    """
     measured = [(w.narrow_px, w.wide_px) for view in views if (w := widths_of(view))]
     if not measured:
         return None
     narrow, wide = np.median(measured, axis=0).tolist()
-    if variety in config.flat_varieties:
-        return float(wide)
-    is_long = variety in config.long_varieties or wide > CLEARLY_LONG * narrow
-    return float(narrow if is_long else (narrow + wide) / 2)
+    for name in (declared.variety, plain_variety(declared.kind or "")) if declared else ():
+        for listed, equator in ((config.flat_varieties, wide), (config.long_varieties, narrow)):
+            if any(same_name(name, other) for other in listed):
+                return float(equator)
+    return float(narrow if wide > CLEARLY_LONG * narrow else (narrow + wide) / 2)
 
 
 def ball_diameters_px(image_bgr: Picture) -> list[float]:

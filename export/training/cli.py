@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from edge.config import load_config
+from edge.config import for_real_fruit, load_config
 from edge.manifest import Profile, Target
 from edge.terminal import ConfigFile, new_app, run_app
 from export.training.settings import (
@@ -53,9 +53,6 @@ Budget = Annotated[
 ChosenProfile = Annotated[
     Profile, typer.Option(help="paper: as published. line: a cascade. plain: each member once.")
 ]
-Base = Annotated[
-    Path | None, typer.Option(help="Supplies what is not trained.", show_default="the starter")
-]
 
 
 def _names(listed: str) -> list[str]:
@@ -73,7 +70,7 @@ def line(
         list[str] | None, typer.Option(help="NAME=VIDEO_OR_FOLDER; repeat it.")
     ] = None,
     bundle: Annotated[
-        Path | None, typer.Option(help="The current bundle.", show_default="the starter")
+        Path | None, typer.Option(help="The current bundle.", show_default="standard")
     ] = None,
     target: Target = "cpu",
     steps: Steps = None,
@@ -82,7 +79,7 @@ def line(
     config: ConfigFile = None,
 ) -> None:
     """Teach your own grades or varieties from videos, without drawing a box."""
-    settings = load_config(config, bundle=bundle)
+    settings = for_real_fruit(load_config(config, bundle=bundle))
     from export.training.own_line import teach_line
 
     effort = Effort("full", steps, seed=seed, pretrained=pretrained)
@@ -243,7 +240,7 @@ def calibrate(
 @app.command("eval")
 def evaluate(
     data: DataFolders,
-    bundle: Annotated[Path | None, typer.Option(show_default="the starter")] = None,
+    bundle: Annotated[Path | None, typer.Option(show_default="standard")] = None,
     split: Annotated[
         Literal["val", "test"], typer.Option(help="Tune on val; only report test.")
     ] = "val",
@@ -257,11 +254,29 @@ def evaluate(
     from export.training.evaluation.tasks import evaluate_on
 
     sets = [open_data(folder, split) for folder in data]
-    with open_grader(load_config(config, bundle=bundle)) as grader:
+    settings = for_real_fruit(load_config(config, bundle=bundle))
+    with open_grader(settings) as grader:
         results = [result for one in sets for result in evaluate_on(grader, one)]
     print(json.dumps({result.title: result.figures for result in results}, indent=2))
     if page:
-        write_page(page, f"{bundle or 'The starter'} on {split}", results)
+        write_page(page, f"{settings.bundle} on {split}", results)
+
+
+@app.command()
+def standard(
+    data: DataFolder,
+    out: RunFolder,
+    steps: Annotated[int, typer.Option(min=1, help="Optimiser steps.")] = 1000,
+    crops: Annotated[int, typer.Option(min=10, help="Crops that the encoder is fitted on.")] = 3000,
+    seed: Seed = 0,
+    config: ConfigFile = None,
+) -> None:
+    """Make the standard bundle's files that ship in the package, into OUT/parts."""
+    load_config(config)
+    from export.training.loop import Schedule
+    from export.training.standard.making import make_parts
+
+    print(f"Wrote {make_parts(data, out, Schedule(steps, 8, seed), crops)}")
 
 
 @app.command()

@@ -167,7 +167,7 @@ def _numbered(things: Sequence[Thing]) -> Iterator[tuple[Split, int, Thing]]:
 def _try_new_detector(run: Run, recall_to_beat: float, config: Config) -> None:
     boxes, trial = run.folder / "labelled" / "boxes", run.folder / "detector-trial"
     replace(run, folder=trial).train_detector(boxes, IMPROVED_YOLO)
-    export(Order("cpu", trial / "bundle", source=trial), config)
+    export(Order("cpu", trial / "bundle", source=trial, base=config.bundle), config)
     with open_grader(config.model_copy(update={"bundle": trial / "bundle"})) as grader:
         recall = recall_on_boxed_photos(grader, open_data(boxes, "val"))
     log.info("The new detector finds %.0f%%; the better of the two is kept.", 100 * recall)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.config import DetectorConfig
-from edge.runtime.bundle import Bundle
+from edge.runtime.bundle import STARTER, Bundle
 from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.runner import InputShapes
 from edge.types import Floats, Picture
@@ -68,7 +68,7 @@ def _fruit_boxes(path: Path) -> Floats:
 
 @cache
 def _detector() -> FruitDetector:
-    starter = Bundle.open(None)
+    starter = Bundle.open(STARTER)
     model = starter.manifest.detector
     runner = OnnxRunner(model.name, InputShapes.of(None), starter.read(model.onnx), threads=1)
     return FruitDetector(runner, DetectorConfig(photo_sides_px=(160, 320)))

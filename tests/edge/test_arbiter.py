@@ -17,7 +17,8 @@ from edge.health import Health
 from edge.language import link
 from edge.language.arbiter import MODEL_STUDIO, NoVerdict, endpoint
 from edge.language.question import Case, Verdict, load_descriptions
-from edge.runtime.bundle import Bundle
+from edge.runtime.bundle import STARTER, Bundle
+from edge.standard.assembly import PARTS
 from tests.arbiter_server import (
     ArbiterServer,
     candidates_in,
@@ -65,11 +66,13 @@ def test_nothing_is_sent_until_there_is_a_key_or_an_address(monkeypatch, tmp_pat
         endpoint(ArbiterConfig(base_url="http://arbiter.invalid/v1"))
 
 
-def test_every_starter_variety_is_described_and_users_can_add_to_them(tmp_path):
-    assert tuple(load_descriptions(None)) == Bundle.open(None).manifest.varieties
-    (tmp_path / "own.yaml").write_text("Lemon: Ours are green.\nQuince: Lumpy.")
+def test_every_shipped_variety_is_described_and_users_can_add_to_them(tmp_path):
+    starter, standard = (set(Bundle.open(f).manifest.varieties) for f in (STARTER, PARTS))
+    assert starter < standard == set(load_descriptions(None))
+    (tmp_path / "own.yaml").write_text("Lemon: Ours are green.\nMedlar: Lumpy.")
     both = load_descriptions(tmp_path / "own.yaml")
-    assert (both["Lemon"], both["Quince"], len(both)) == ("Ours are green.", "Lumpy.", 32)
+    assert (both["Lemon"], both["Medlar"]) == ("Ours are green.", "Lumpy.")
+    assert len(both) == len(standard) + 1
 
 
 @pytest.mark.parametrize(

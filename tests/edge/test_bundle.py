@@ -20,7 +20,7 @@ from edge.runtime.runner import InputShapes
 
 
 def test_the_starter_is_small_and_has_unlike_members_and_its_credit():
-    manifest = Bundle.open(None).manifest
+    manifest = Bundle.open(STARTER).manifest
     assert sum(path.stat().st_size for path in STARTER.iterdir()) <= 20_000_000
     assert len({member.backbone.split("_")[0] for member in manifest.members}) >= 2
     assert manifest.grades == ("good", "medium", "bad")
@@ -29,7 +29,7 @@ def test_the_starter_is_small_and_has_unlike_members_and_its_credit():
 
 def test_the_starter_s_varieties_are_the_grocery_folders(photos):
     folders = sorted(path.name for path in (photos / "variety_grocery" / "train").iterdir())
-    assert list(Bundle.open(None).manifest.varieties) == folders
+    assert list(Bundle.open(STARTER).manifest.varieties) == folders
 
 
 def grade_file(folder):
@@ -62,7 +62,7 @@ def edit_manifest(**changes):
         (lambda folder: grade_file(folder).write_bytes(b"cut"), r"grade-\w+.onnx is damaged"),
         (lambda folder: grade_file(folder).unlink(), r"grade-\w+.onnx is missing"),
         (lambda folder: (folder / MANIFEST_FILE).write_text("{"), "is not JSON"),
-        (edit_manifest(format=2), "Upgrade edge-grade"),
+        (edit_manifest(format=3), "Upgrade edge-grade"),
         (edit_manifest(members=[]), "damaged: members"),
         (edit_manifest(grades=["bad", "medium", "good"]), "has been edited.*--rollback"),
         (expect_other_grades, "'grade' gets its known pictures wrong"),
@@ -77,11 +77,11 @@ def test_a_damaged_bundle_is_refused_with_its_cause(tmp_path, damage, cause):
 def test_a_manifest_saved_unchanged_by_a_windows_editor_still_opens(tmp_path):
     path = shutil.copytree(STARTER, tmp_path / "bundle") / MANIFEST_FILE
     path.write_text(path.read_text().replace("\n", "\r\n"), encoding="utf-8-sig")
-    assert Bundle.open(path.parent).fingerprint == Bundle.open(None).fingerprint
+    assert Bundle.open(path.parent).fingerprint == Bundle.open(STARTER).fingerprint
 
 
 def test_a_runner_takes_more_pictures_than_a_batch_holds():
-    bundle = Bundle.open(None)
+    bundle = Bundle.open(STARTER)
     model = bundle.manifest.members[0]
     pictures = np.random.default_rng(0).integers(
         0, 255, (20, model.side_px, model.side_px, 3), "u1"
@@ -110,7 +110,7 @@ def test_a_model_that_gives_nan_is_a_fault_and_not_an_empty_belt():
 @pytest.mark.skipif(not HAS_OPENVINO, reason="OpenVINO is for x86")
 def test_openvino_passes_the_parity_gate(monkeypatch):
     monkeypatch.setattr("edge.runtime.backends.suits_this_cpu", lambda: True)
-    bundle, samples = Bundle.open(None), simulated_samples()
+    bundle, samples = Bundle.open(STARTER), simulated_samples()
     with open_runners(bundle, Config()) as runners:
         for model in bundle.manifest.models:
             assert isinstance(runners[model.name], OpenVinoRunner)

@@ -19,13 +19,14 @@ HOSTILE = {
 
 
 @pytest.fixture(scope="module")
-def graded(tmp_path_factory, belt_video):
+def graded(tmp_path_factory):
     commands = Commands(tmp_path_factory.mktemp("lots"))
     opening = ("edge-grade", "lot", "open", "--simulated", "--recipe", "eu-oranges")
     assert "calibrate-size" in commands.run(*opening, fails=True).stderr
     commands.run("edge-grade", "calibrate-size", "--ball-mm", 70)
     commands.run(*opening, *(f"--{key}={text}" for key, text in HOSTILE.items()))
-    return commands, commands.json_lines("run", "--source", belt_video)
+    commands.run("edge-grade", "simulate", "--out", "a.mp4", "--fruit", 24, "--variety", "Orange")
+    return commands, commands.json_lines("run", "--source", "a.mp4")
 
 
 def report(commands, form, *arguments):
@@ -84,6 +85,10 @@ def test_a_replay_sorts_anew_and_changes_no_record(graded):
         "big"
     ) == big
     assert "big" not in report(commands, "json")["outlets"]
+
+
+def test_a_replay_under_another_kind_s_recipe_finds_the_fruit_foreign(graded):
+    assert report(graded[0], "json", "--recipe", "eu-lemons")["doubts"]["foreign"] == 24
 
 
 def test_only_hand_checks_give_a_verdict(graded):

@@ -11,7 +11,7 @@ NO_STATE = Path("none")
 
 
 def orange(grade="good", mm=70.0, counted_as=None, doubted=False):
-    return Measured("Orange", grade, counted_as or grade, None, None, mm, doubted)
+    return Measured("Orange", "orange", grade, counted_as or grade, None, None, mm, doubted)
 
 
 @pytest.mark.parametrize(

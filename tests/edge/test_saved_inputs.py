@@ -58,7 +58,7 @@ def saved(tmp_path_factory):
 
 
 def test_every_way_of_saving_a_photo_gives_the_clean_one_s_fruit(commands, saved):
-    clean, *others = commands.json_lines("image", saved)
+    clean, *others = commands.json_lines("image", saved, "--bundle", "starter")
     assert (len(clean["fruits"]), len(others)) == (2, 17)
     for line in others:
         pairs = (sorted(one["fruits"], key=lambda fruit: fruit["box"]) for one in (clean, line))

@@ -3,8 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from edge.camera.sources import open_source
 from edge.config import CameraConfig, SimulatorConfig
 from edge.errors import InputError
+from edge.pictures import write_picture
 from edge.simulator.belt import SimulatedBelt
 from edge.sizing import scale_from
 from edge.store.scale import Scale, load_scale, save_scale
@@ -25,6 +27,22 @@ def test_tilted_lemons_are_measured_to_a_millimetre_and_only_once_calibrated(com
         assert measured == pytest.approx(
             [f["diameter_mm"] for f in truth if f["lane"] == lane], abs=1
         )
+
+
+def test_no_taught_name_changes_a_size_and_a_declared_one_gives_the_shape(commands):
+    def sizes(*options):
+        return [f["diameter_mm"] for f in commands.json_lines("run", "--source", "a.mp4", *options)]
+
+    commands.run("edge-grade", "simulate", "--out", "a.mp4", "--variety", "Orange", "--fruit", 6)
+    commands.run("edge-grade", "calibrate-size", "--ball-mm", 70)
+    before = sizes()
+    frame = next(open_source(str(commands.folder / "a.mp4"), CameraConfig()).frames)
+    write_picture(commands.folder / "frame.png", frame.image_bgr)
+    commands.run("edge-grade", "teach", "Lime", "frame.png", "--bundle", "starter")
+    graded = commands.json_lines("run", "--source", "a.mp4")
+    assert "Lime" in [f["variety"] for f in graded]
+    assert [f["diameter_mm"] for f in graded] == before
+    assert sum(sizes("--variety", "lime")) < sum(before) < sum(sizes("--variety", "mandarin"))
 
 
 def test_a_camera_s_calibration_is_not_applied_to_a_recording(tmp_path):

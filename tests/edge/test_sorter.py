@@ -190,7 +190,13 @@ def test_wiring_that_would_mix_fruit_is_refused(tmp_path, sorter, cause):
     settings = {"sorter": sorter, "belt": {"direction": "right"}}
     (tmp_path / "line.yaml").write_text(yaml.safe_dump(settings))
     with pytest.raises(ConfigError, match=cause):
-        refuse_unusable(RECIPE, {"grade": GRADES}, None, load_config(tmp_path / "line.yaml"))
+        refuse_unusable(
+            RECIPE,
+            None,
+            {"grade": GRADES, "variety": []},
+            None,
+            load_config(tmp_path / "line.yaml"),
+        )
 
 
 def test_a_recipe_s_outlets_are_those_that_fruit_can_reach(tmp_path):

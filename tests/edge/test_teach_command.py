@@ -18,15 +18,27 @@ def named(commands, *arguments):
     return [(fruit["variety"], fruit["route"]) for line in lines for fruit in line["fruits"]]
 
 
-def test_five_photos_teach_a_variety_that_takes_no_other_s_fruit(commands, tomatoes, photos):
+@pytest.mark.parametrize("bundle", ["standard", "starter"])
+def test_five_photos_teach_a_variety_that_takes_no_other_kind(commands, tomatoes, photos, bundle):
+    chosen = ("--bundle", bundle)
     unseen, others = [p for n, p in enumerate(tomatoes) if n % 5], photos / "cutouts_grocery"
-    before = named(commands, others)
-    commands.run("edge-grade", "teach", NAME, *tomatoes[::5])
+    before = named(commands, others, *chosen)
+    commands.run("edge-grade", "teach", NAME, *tomatoes[::5], *chosen)
     for how in ([], ["--whole"]):
-        assert named(commands, *unseen, *how) == [(NAME, "gallery")] * len(unseen)
-    assert named(commands, others) == before
+        assert named(commands, *unseen, *how, *chosen) == [(NAME, "gallery")] * len(unseen)
+    assert named(commands, others, *chosen) == before
     commands.run("edge-grade", "teach", NAME.upper(), "--forget")
-    assert NAME not in str(named(commands, *unseen))
+    assert NAME not in str(named(commands, *unseen, *chosen))
+
+
+def test_a_lesson_leaves_its_neighbours_their_names(commands, tomatoes):
+    turning = tomatoes[0].parents[1]
+    names = ("Tomato_Yellow_1", "Tomato_Cherry_Yellow_1", "Tomato_1", "Tomato_3", "Tomato_Heart_1")
+    neighbours = [path for name in names for path in list(pictures_in(turning / name))[::4]]
+    before = named(commands, *neighbours)
+    commands.run("edge-grade", "teach", NAME, *tomatoes[::5])
+    assert named(commands, *neighbours) == before
+    assert len(before) >= 25
 
 
 def test_a_running_grader_learns_without_a_restart(commands, tomatoes):

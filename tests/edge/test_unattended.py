@@ -116,7 +116,7 @@ def test_by_default_nothing_is_connected_to_and_nothing_is_left_at_home(commands
         ("edge-grade", "run", "--source", belt_video),
         ("edge-grade", "check", "--config", "exact.yaml"),
         ("edge-grade", "report"),
-        ("edge-export", "--target", "jetson", "--out", "bundle"),
+        ("edge-export", "--target", "jetson", "--from", "starter", "--out", "bundle"),
     ):
         assert connections_of(commands, *command) == []
     assert list((commands.folder / "home").iterdir()) == []

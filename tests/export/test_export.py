@@ -12,7 +12,7 @@ from edge.config import CameraConfig, Config
 from edge.jetson import is_jetson
 from edge.parity.agreement import passes
 from edge.pipeline import open_grader
-from edge.runtime.bundle import MANIFEST_FILE, Bundle
+from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle
 from edge.runtime.tensorrt_runner import import_tensorrt
 from tests.conftest import Commands, why_no_gpu
 
@@ -20,7 +20,7 @@ from tests.conftest import Commands, why_no_gpu
 @pytest.fixture(scope="module")
 def engines(tensorrt, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
-    Commands(folder).run("edge-export", "--target", "cuda")
+    Commands(folder).run("edge-export", "--target", "cuda", "--from", "starter")
     return Bundle.open(folder / "engines" / "cuda")
 
 
@@ -40,6 +40,18 @@ def test_every_model_gets_an_fp16_engine_that_tensorrt_built(engines):
         plan = engines.read(model.engine.file)
         assert plan[1:4] == b"trt"
         assert len(plan) > 1.5 * len(engines.read(model.onnx))
+
+
+def test_by_default_the_standard_bundle_s_fp16_engines_are_built(commands, engines):
+    # Into a copy, so that the detector's and the grade model's engines are not built twice.
+    shutil.copytree(engines.folder, commands.folder / "engines" / "cuda")
+    commands.run("edge-export", "--target", "cuda")
+    bundle = Bundle.open(commands.folder / "engines" / "cuda")
+    (encoder,) = bundle.manifest.members
+    assert (encoder.name, len(bundle.manifest.kinds)) == ("siglip2", 50)
+    assert {model.engine.precision for model in bundle.manifest.models} == {"fp16"}
+    assert bundle.read(encoder.engine.file)[1:4] == b"trt"
+    assert passes(encoder.engine.parity) if not why_no_gpu() else encoder.engine.parity is None
 
 
 def test_what_is_unchanged_is_not_built_again_even_in_another_folder(commands, engines):
@@ -97,7 +109,7 @@ def test_engines_never_fall_back_to_the_cpu(commands, engines):
 
 @pytest.mark.skipif(is_jetson(), reason="this is a Jetson")
 def test_away_from_a_jetson_the_bundle_is_portable_and_keeps_what_was_asked(commands, belt_video):
-    asked = ("--precision", "int8", "--frames", belt_video)
+    asked = ("--from", "starter", "--precision", "int8", "--frames", belt_video)
     printed = commands.run("edge-export", "--target", "jetson", "--out", "my line", *asked).stdout
     finishing = shlex.split(printed.splitlines()[-1])
     assert finishing[1:] == ["--target", "jetson", "--from", "my line", "--out", "my line"]
@@ -105,13 +117,13 @@ def test_away_from_a_jetson_the_bundle_is_portable_and_keeps_what_was_asked(comm
     portable = Bundle.open(commands.folder / "my line")
     manifest = portable.manifest
     assert (manifest.target, manifest.precision, manifest.engines) == ("jetson", "int8", None)
-    assert manifest.models == Bundle.open(None).manifest.models
+    assert manifest.models == Bundle.open(STARTER).manifest.models
     assert portable.read(manifest.samples)
 
 
 def test_int8_on_a_cpu_goes_through_the_gate_and_rolls_back(commands, belt_video):
-    commands.run("edge-export", "--target", "cpu", "--out", "out")
-    asked = ("--precision", "int8", "--frames", belt_video)
+    commands.run("edge-export", "--target", "cpu", "--from", "starter", "--out", "out")
+    asked = ("--from", "starter", "--precision", "int8", "--frames", belt_video)
     table = commands.run("edge-export", "--target", "cpu", "--out", "out", *asked).stdout
     manifest = Bundle.open(commands.folder / "out").manifest
     for model in manifest.models:
@@ -122,7 +134,7 @@ def test_int8_on_a_cpu_goes_through_the_gate_and_rolls_back(commands, belt_video
     assert len(commands.json_lines("run", "--source", belt_video, "--bundle", "out")) == 24
 
     commands.run("edge-export", "--rollback", "--out", "out")
-    assert Bundle.open(commands.folder / "out").manifest == Bundle.open(None).manifest
+    assert Bundle.open(commands.folder / "out").manifest == Bundle.open(STARTER).manifest
     assert all(Bundle(commands.folder / "out", manifest).read(file) for file in manifest.files)
 
 

@@ -11,7 +11,7 @@ from edge.runtime.bundle import MANIFEST_FILE, Bundle, sealed
 from tests.conftest import REPOSITORY, Commands
 from tests.station import serving
 
-EXPORT = ("edge-export", "--target", "cuda", "--out", "bundle")
+EXPORT = ("edge-export", "--target", "cuda", "--from", "starter", "--out", "bundle")
 CHECK = ("edge-grade", "check", "--bundle", "bundle")
 
 

@@ -6,6 +6,7 @@ from edge.config import CameraConfig, Config, SimulatorConfig
 from edge.errors import InputError
 from edge.runtime.bundle import Bundle
 from edge.simulator.belt import SimulatedBelt
+from edge.standard.assembly import standard_bundle
 from edge.video import VideoFile
 from export.training.belt_labelling import EmptyBelt, label_video
 from export.training.cli import app
@@ -39,12 +40,13 @@ def test_one_command_turns_videos_into_a_bundle_with_new_grades(tmp_path, capsys
     command = "line --empty empty.mp4 --out run --steps 2 --no-pretrained --grade Table=good.mp4"
     app([*command.split(), "--grade", "For juice=bad.mp4"], standalone_mode=False)
 
-    manifest, starter = (
+    manifest, standard = (
         Bundle.open(tmp_path / "run" / "bundle").manifest,
-        Bundle.open(None).manifest,
+        standard_bundle(None).manifest,
     )
     assert manifest.grades == ("Table", "For juice")
-    assert (manifest.members, manifest.gallery) == (starter.members, starter.gallery)
+    assert (manifest.members, manifest.gallery) == (standard.members, standard.gallery)
+    assert (manifest.kinds, manifest.heads.decay) == (standard.kinds, None)
     fruit = list((tmp_path / "run" / "labelled" / "grade").glob("*/Table/*"))
     assert len(fruit) == len({folder.name for folder in fruit}) == 14
     assert "has no such grade" in capsys.readouterr().out

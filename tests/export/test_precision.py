@@ -4,9 +4,9 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from edge.runtime.backends import cpu_runner
-from edge.runtime.bundle import Bundle
+from edge.runtime.bundle import STARTER, Bundle
+from edge.runtime.graphs import expanded
 from edge.runtime.runner import INPUT
-from export.graphs import expanded
 from export.precision import half_precision
 
 
@@ -32,7 +32,7 @@ def test_layers_whose_values_pass_the_range_of_fp16_stay_in_fp32():
 
 
 def test_expanding_compact_weights_changes_no_result():
-    bundle = Bundle.open(None)
+    bundle = Bundle.open(STARTER)
     model = bundle.manifest.grader
     stored = bundle.read(model.onnx)
     plain = expanded(onnx.load_from_string(stored))

@@ -11,7 +11,7 @@ import yaml
 
 from edge.errors import InputError
 from edge.pictures import read_bgra, write_picture
-from edge.runtime.bundle import Bundle
+from edge.runtime.bundle import STARTER, Bundle
 from edge.simulator import drawn
 from edge.simulator.sprites import place
 from export.checkpoints import checkpoints_in
@@ -84,7 +84,7 @@ def test_one_command_trains_a_bundle_whose_ripeness_reaches_record_and_recipe(
     manifest = Bundle.open(paper_run / "bundle").manifest
     assert (manifest.grades, manifest.credit) == (("good", "bad"), ("Drawn",))
     assert (manifest.calibration.profile, manifest.gallery.models) == ("paper", ("encoder",))
-    assert not set(manifest.models) & set(Bundle.open(None).manifest.models)
+    assert not set(manifest.models) & set(Bundle.open(STARTER).manifest.models)
     (commands.folder / "line.yaml").write_text(
         "decision: {min_grade_confidence: 0}\nrecipe: own.yaml"
     )
@@ -121,7 +121,10 @@ def test_a_student_joins_a_cascade_and_the_starter_supplies_the_rest(paper_run, 
     assert not list(run.glob("calibration/*.yaml"))
     edge_train("calibrate", *data, "--out", run, "--crops", 20)
     commands.run("edge-export", "--target", "cpu", "--from", run, "--out", "bundle")
-    manifest, starter = Bundle.open(commands.folder / "bundle").manifest, Bundle.open(None).manifest
+    manifest, starter = (
+        Bundle.open(commands.folder / "bundle").manifest,
+        Bundle.open(STARTER).manifest,
+    )
     assert {m.name for m in manifest.members} == {s.member for s in manifest.calibration.cascade}
     assert (manifest.detector, manifest.grader) == (starter.detector, starter.grader)
     assert manifest.calibration.heads == starter.calibration.heads

@@ -139,7 +139,11 @@ def test_size_is_calibrated_while_the_line_runs_and_then_shown(browser, commands
         expect(page.locator("#size output")).to_contain_text("Calibrated: 70 mm is")
         look(page, "size")
         assert service.http.post("/api/lots", json={"recipe": "eu-oranges"}).is_success
-    with serving(commands, camera=camera) as service, console(browser, service) as page:
+    oranges = balls | {"variety": "Orange"}
+    with (
+        serving(commands, camera=camera, simulator=oranges) as service,
+        console(browser, service) as page,
+    ):
         expect(page.locator("#rejects button")).to_have_count(6)
         expect(page.locator("#sizes div").nth(2)).to_be_visible()
         look(page, "line")

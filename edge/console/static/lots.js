@@ -2,9 +2,10 @@
 import { $, act, choices, element, get, lotTitle, post, request } from "./page.js";
 
 export async function newLot(screen) {
-  const [{ lot }, { recipes }] = await Promise.all([get("/api/status"), get("/api/choices")]);
+  const [{ lot }, { recipes, varieties }] = await Promise.all([get("/api/status"), get("/api/choices")]);
   // The last lot's grower is not offered: a wrong name is worse than none.
   screen.reset();
+  $("datalist", screen).replaceChildren(...varieties.map((name) => new Option(name)));
   choices($(".choices", screen), recipes, lot.recipe);
   screen.onsubmit = () => act(screen, "Opening…", async () => {
     const recipe = $(".choices [aria-pressed=true]", screen).textContent;

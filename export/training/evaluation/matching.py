@@ -24,7 +24,7 @@ CANDIDATES_A_VARIETY = 15
 def gallery(grader: Grader, data: Data) -> Result:
     judge, rng = grader.judge.varieties, np.random.default_rng(0)
     assert judge.references
-    blank = judge.references.first(0)
+    blank = References.none(judge.references.centre)
     candidates = _candidates(grader, open_data(data.root, "train").photos.items, rng)
     queries = []
     for item in progress(data.photos.items, "Matching"):
@@ -35,14 +35,18 @@ def gallery(grader: Grader, data: Data) -> Result:
     def taught(chosen: dict[str, Floats], without: str = "") -> References:
         return blank.adding(framings({k: v for k, v in chosen.items() if k != without}))
 
-    floor, right, known, unknown = grader.judge.calibration.gallery.floor, [], [], []
+    limits, right, known, unknown = grader.judge.calibration.gallery, [], [], []
+
+    def is_refused(references: References, embedding: Floats) -> bool:
+        match = references.match(embedding, limits.reach)
+        return match.similarity < limits.floor or match.stretch > 1
+
     for _ in range(DRAWS):
         chosen = {name: rng.permutation(rows)[:ADVISED_PHOTOS] for name, rows in candidates.items()}
         full, lacking = taught(chosen), {name: taught(chosen, name) for name in chosen}
-        matches = [(name, full.match(embedding)) for name, embedding in queries]
-        right.append(np.mean([match.variety == name for name, match in matches]))
-        known += [match.similarity < floor for _, match in matches]
-        unknown += [lacking.get(name, full).match(e).similarity < floor for name, e in queries]
+        right.append(np.mean([full.match(e).variety == name for name, e in queries]))
+        known += [is_refused(full, e) for _, e in queries]
+        unknown += [is_refused(lacking.get(name, full), e) for name, e in queries]
     figures = {
         "photos": len(queries),
         "five_photo_accuracy": round(float(np.mean(right)), 3),

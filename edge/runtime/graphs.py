@@ -1,6 +1,8 @@
-"""Makes a graph's file smaller, without changing its arithmetic."""
+"""A graph's large weights in 8 bits: for a smaller file, and for a CPU's faster products."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 import onnx
@@ -10,9 +12,12 @@ from edge.types import Floats
 
 LEVELS, SCALES = ".levels", ".scales"
 MIN_COMPACTED_WEIGHTS = 8192
+RUNTIME_DOMAIN = "com.microsoft"
 
 
-def compacted(model: onnx.ModelProto) -> onnx.ModelProto:
+def compacted(
+    model: onnx.ModelProto, weights_of: Callable[[onnx.TensorProto], Floats] = numpy_helper.to_array
+) -> onnx.ModelProto:
     """Stores large weights as 8 bits a value with a scale for each output channel.
 
     A runtime multiplies them out as it loads, so all arithmetic stays in floating point.
@@ -23,11 +28,15 @@ def compacted(model: onnx.ModelProto) -> onnx.ModelProto:
     by_column = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
     weighted = {n.input[1] for n in graph.node if n.op_type in ("Conv", "Gemm")} | by_column
     for stored in list(graph.initializer):
-        weights, name = numpy_helper.to_array(stored), stored.name
+        weights, name = weights_of(stored), stored.name
         if name not in weighted or weights.size < MIN_COMPACTED_WEIGHTS or _is_depthwise(weights):
             continue
         within_channel = (0,) if name in by_column else tuple(range(1, weights.ndim))
-        scales = np.maximum(np.abs(weights).max(within_channel, keepdims=True), 1e-12) / 127
+        peaks = np.abs(weights).max(within_channel, keepdims=True)
+        if name in by_column:
+            # AVX2 adds neighbours' products in 16 bits, which overflow unless their sum fits too.
+            peaks = np.maximum(peaks, np.abs(weights[:-1:2] + weights[1::2]).max(0, keepdims=True))
+        scales = np.maximum(peaks, 1e-12) / 127
         levels = np.round(weights / scales).astype(np.int8)
         stored.CopyFrom(numpy_helper.from_array(levels, name + LEVELS))
         graph.initializer.append(numpy_helper.from_array(scales.astype(np.float32), name + SCALES))
@@ -59,6 +68,38 @@ def expanded(model: onnx.ModelProto) -> onnx.ModelProto:
         if graph.node[index].output[0].removesuffix(".unscaled") in names:
             del graph.node[index]
     return model
+
+
+def with_integer_products(stored: bytes) -> bytes:
+    """A compacted transformer whose large products are taken in 8 bits. Only for ONNX Runtime."""
+    model = onnx.load_from_string(stored)
+    graph, nodes = model.graph, []
+    scales = {t.name.removesuffix(SCALES): t for t in graph.initializer if t.name.endswith(SCALES)}
+    weights = {node.input[1] for node in graph.node if node.op_type == "MatMul"} & scales.keys()
+    for node in graph.node:
+        if node.op_type == "MatMul" and node.input[1] in weights:
+            nodes += _integer_product(node.input[0], node.input[1], node.output[0])
+        elif node.output[0].removesuffix(".unscaled") not in weights:
+            nodes.append(node)
+    for name in weights:
+        del scales[name].dims[0]
+    del graph.node[:]
+    graph.node.extend(nodes)
+    model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
+    return bytes(model.SerializeToString())
+
+
+def _integer_product(tokens: str, weights: str, result: str) -> list[onnx.NodeProto]:
+    """Each token is scaled by itself, since a few are a hundred times the size of the rest."""
+    sizes, peaks, even, product = (f"{result}.{step}" for step in ("sizes", "peaks", "even", "raw"))
+    factors = [even, weights + LEVELS, weights + SCALES]
+    return [
+        helper.make_node("Abs", [tokens], [sizes]),
+        helper.make_node("ReduceMax", [sizes], [peaks], axes=[-1]),
+        helper.make_node("Div", [tokens, peaks], [even]),
+        helper.make_node("DynamicQuantizeMatMul", factors, [product], domain=RUNTIME_DOMAIN),
+        helper.make_node("Mul", [product, peaks], [result]),
+    ]
 
 
 def _copy(model: onnx.ModelProto) -> onnx.ModelProto:

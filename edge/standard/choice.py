@@ -1,0 +1,52 @@
+"""Which bundle a command grades with."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+from edge.config import STANDARD_NAME, STARTER_NAME, Config
+from edge.manifest import Manifest
+from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle
+from edge.standard.assembly import PARTS, standard_bundle
+from edge.video import truth_file
+
+
+def bundle_name(config: Config) -> Path:
+    """The one that is named. Otherwise the starter for drawn fruit, which needs no download."""
+    return config.bundle or (STARTER_NAME if _is_drawn(config) else STANDARD_NAME)
+
+
+def open_bundle(config: Config) -> Bundle:
+    return named_bundle(bundle_name(config), config.weights)
+
+
+def named_bundle(name: Path, weights: Path | None) -> Bundle:
+    folder = _folder_of(name)
+    return standard_bundle(weights) if folder == PARTS else Bundle.open(folder)
+
+
+def named_manifest(name: Path | None) -> Manifest:
+    """Needs no download."""
+    return Bundle.open(_folder_of(name or STANDARD_NAME)).manifest
+
+
+def _folder_of(name: Path) -> Path:
+    """A user's own bundle comes first, whatever its folder is called."""
+    shipped = {STANDARD_NAME: PARTS, STARTER_NAME: STARTER}
+    return name if (name / MANIFEST_FILE).exists() else shipped.get(name, name)
+
+
+def _is_drawn(config: Config) -> bool:
+    if config.source is None or config.source == "sim":
+        return config.simulator.photos is None
+    # Unlike Path's, this does not raise on a pipeline that is too long to be a name.
+    if not os.path.isfile(config.source):
+        return False
+    try:
+        return (
+            json.loads(truth_file(Path(config.source)).read_bytes())["settings"]["photos"] is None
+        )
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
