@@ -14,6 +14,7 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -154,7 +155,7 @@ def main(photos: Path, split: str, bundle: Path, scratch: Path) -> None:
         "Diseased oranges": by_folder(photos / "other_camera_oranges" / split, "orange"),
         "Lemons": by_folder(photos / "quality_lemon" / split, "lemon"),
         "Tomatoes": by_folder(photos / "quality_tomato" / split, "tomato"),
-        "Shop heaps": by_folder(photos / "variety_grocery" / split),
+        "Shop heaps": islice(by_folder(photos / "variety_grocery" / split), 0, None, 4),
     }
     print("| Set | Found | Right kind | Sure | Of those, right | Sound, `good` | Decayed, not |")
     print("|---|---|---|---|---|---|---|")

@@ -29,6 +29,8 @@ from edge.types import (
 UNSURE_OF: dict[TraitKind, Doubt] = {"ripeness": "ripeness_unsure", "damage": "damage_unsure"}
 # How much of what the detector's score lacks is made up for a kind that it scores low.
 FAINT_CREDIT = 0.7
+# On the odds of being a fruit. A collapsed one looks like a sponge, and is better rechecked.
+BENEFIT_OF_DOUBT = 7
 
 
 class Judge:
@@ -77,13 +79,12 @@ class Judge:
     def belief(self, evidence: Sequence[Evidence]) -> float:
         """How far detector and classifiers together hold that this is a fruit, from 0 to 1."""
         score = float(np.mean([seen.view.score for seen in evidence]))
-        if self._faint.any():
-            score += (
-                (1 - score)
-                * FAINT_CREDIT
-                * float(self.varieties.probabilities(evidence) @ self._faint)
-            )
-        return (score + self.varieties.fruit_probability(evidence)) / 2
+        fruit = self.varieties.fruit_probability(evidence)
+        if self._manifest.kinds:
+            faint = float(self.varieties.probabilities(evidence) @ self._faint)
+            score += (1 - score) * FAINT_CREDIT * faint
+            fruit = BENEFIT_OF_DOUBT * fruit / (BENEFIT_OF_DOUBT * fruit + 1 - fruit)
+        return (score + fruit) / 2
 
     def decide(
         self,

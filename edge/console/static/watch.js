@@ -65,7 +65,7 @@ function showStatus(status) {
   showState(status.ready ? "● Grading" : "■ NOT READY", !status.ready, status.alarms);
   $("#simulated").hidden = !status.simulated;
   $("#lot").textContent = lotTitle(status.lot);
-  $("#recipe").textContent = [status.declared, status.lot.recipe].filter(Boolean).join(" · ");
+  $("#recipe").textContent = [status.lot.recipe, status.declared].filter(Boolean).join(" for ");
   const blind = status.alarms.some((alarm) => alarm.stops && alarm.subject === "camera");
   $("#rate").textContent = blind ? "?" : status.fruit_per_s.toFixed(1);
   showShares(status.lot);
