@@ -99,13 +99,14 @@ def test_a_first_install_ends_in_a_running_line(board):
         "[jetson] numpy<2",
         "[llm] numpy<2 -DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES=87",
         "runuser -u edge-grade",
-        f"\nedge-export --target jetson --out {board.root}/var/lib/edge-grade/bundle --from standard",
+        f"\nedge-export --target jetson --out {board.root}/var/lib/edge-grade/bundle",
         "\nedge-grade check",
         "systemctl enable edge-grade",
         "systemctl restart edge-grade",
     )
     places = [board.calls.index(step) for step in steps]
     assert places == sorted(places)
+    assert "/bundle --from standard" in board.calls
     assert "apt-get" not in board.calls
     settings = load_config(board.config)
     assert (settings.source, settings.bundle) == ("csi:0", board.root / "var/lib/edge-grade/bundle")
