@@ -98,7 +98,7 @@ calibration:
   second_looks: false
   min_confidence: 0.7
   min_gap: 0.2
-  min_guess_confidence: 0.6
+  min_guess_confidence: 0.4
   foreign_odds: 3
   heads: {grade: {temperature: 0.846, min_confidence: 0.75}}
   gallery: {floor: -1, reach: 0.31}
