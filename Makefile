@@ -6,13 +6,17 @@ JETPACK6 ?= .venv-jetpack6
 MEDIAMTX := $(VENV)/mediamtx/bin/mediamtx
 INSTALLED ?= /opt/edge-grade
 
-.PHONY: run test lint format test-long test-jetpack6 test-llama resolve-aarch64 jetson-test
+.PHONY: run test lint format test-heavy test-long test-jetpack6 test-llama resolve-aarch64 jetson-test
 
 run: $(VENV)/.core
 	$(BIN)/edge-grade run --out runs/overlay.mp4 $(ARGS)
 
 test: $(VENV)/.dev $(if $(shell command -v micromamba),$(MEDIAMTX))
 	PATH=$$PATH:/usr/sbin:$(abspath $(dir $(MEDIAMTX))) OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Engine builds, fresh installs and training in two processes.
+test-heavy:
+	$(MAKE) test ARGS="-m heavy $(ARGS)"
 
 # The kills, the season and the sorter's full runs. They print their figures.
 test-long: $(VENV)/.dev

@@ -38,7 +38,7 @@ setup(
         "pillow-heif>=1",
         "platformdirs>=4",
         "prometheus-client>=0.20",
-        "pydantic>=2.7",
+        "pydantic>=2.11",
         "pymodbus>=3.16,<4",
         "python-multipart>=0.0.20",
         "pyyaml>=6",
@@ -84,7 +84,7 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            "edge-grade = edge.cli:main",
+            "edge-grade = edge.commands.cli:main",
             "edge-export = export.cli:main",
             "edge-train = export.training.cli:main",
         ]

@@ -21,6 +21,8 @@ import httpx
 
 LONGEST_S = 3 * 3600
 STOP_S = 60
+# For figures that are the starter's, where a command would take the standard bundle.
+STARTER = ("--bundle", "starter")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from commands import film, grade
 
-from edge.pictures import pictures_in
+from edge.media.pictures import pictures_in
 
 FRUIT, LANES, HEIGHT_PX = 1000, 3, 720
 # Direction, diameters a frame, least spacing in diameters, and whether the spacing is irregular.

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from commands import edge_grade, film, grade
+from commands import STARTER, edge_grade, film, grade
 
 PLAIN = "{cpu: onnxruntime, belt: {lanes: 3, skip_frames: false, variety_views: 3}}"
 USUAL = "{belt: {lanes: 3}}"
@@ -36,7 +36,7 @@ def on_belt(folder: Path, name: str, truth_of, *options: object) -> None:
     truth = film(folder / "belt.mp4", "--fruit", FRUIT, "--seed", 31, *options)["fruits"]
     true = [truth_of(one) for one in sorted(truth, key=lambda one: one["lane"])]
     for settings in ("plain", "usual"):
-        lines = grade(folder / "belt.mp4", "--config", folder / f"{settings}.yaml").lines
+        lines = grade(folder / "belt.mp4", "--config", folder / f"{settings}.yaml", *STARTER).lines
         found = sorted(lines, key=lambda one: one["lane"])
         print(f"{name}, {settings}: {describe(list(zip(found, true, strict=True)))}", flush=True)
 
@@ -44,7 +44,7 @@ def on_belt(folder: Path, name: str, truth_of, *options: object) -> None:
 def on_photos(folder: Path, photos: Path, label: str) -> None:
     for settings in ("plain", "usual"):
         options = ("--whole", "--json", "--state", folder, "--config", folder / f"{settings}.yaml")
-        lines = edge_grade("image", photos, *options).lines
+        lines = edge_grade("image", photos, *options, *STARTER).lines
         pairs = [(one["fruits"][0], {label: Path(one["file"]).parent.name}) for one in lines]
         print(f"{len(pairs)} photos, {settings}: {describe(pairs)}", flush=True)
 

@@ -28,11 +28,11 @@ from typing import Any
 import yaml
 from commands import Measured, film, installed, measure
 
-from edge.config import STANDARD_NAME, Config, load_config
+from edge.commands.machine import available_memory_bytes
 from edge.errors import EdgeError
-from edge.jetson import ROOT, Jetson, is_jetson
-from edge.machine import available_memory_bytes
-from edge.secrets import without_secrets
+from edge.settings.config import STANDARD_NAME, Config, load_config
+from edge.settings.secrets import without_secrets
+from edge.system.jetson import ROOT, Jetson, is_jetson
 
 LINE_CONFIG = Path("/etc/edge-grade/config.yaml")
 UNIT_TRIAL = Path(__file__).resolve().parents[1] / "systemd" / "trial.py"

@@ -18,12 +18,12 @@ import httpx
 from commands import film_usual_belt, free_port, metrics, serving
 
 from edge.camera.sources import open_source
-from edge.config import Config
-from edge.line import Line
-from edge.orders import Orders
-from edge.pipeline import open_grader
+from edge.grading.grader import open_grader
+from edge.lots.active import ActiveLot
 from edge.recipes import Recipe
 from edge.runtime.runner import Runner
+from edge.service.steps import Steps
+from edge.settings.config import Config
 
 WATCH_S, VIEWER_ROUNDS, VIEWING_S = 50, 6, 4
 
@@ -101,13 +101,13 @@ def time_host(video: Path) -> None:
         key = runner.name, pictures[:, ::16, ::16].tobytes()
         return outputs[key] if key in outputs else outputs.setdefault(key, run(runner, pictures))
 
-    Runner.run, config, orders = remembered, Config(), Orders(1, Recipe(name="any"))
+    Runner.run, config, lot = remembered, Config(), ActiveLot(1, Recipe(name="any"))
     with open_grader(config) as grader, ThreadPoolExecutor(1) as helper:
         for _ in range(2):
-            line, spent_s = Line(grader, lambda: 0, helper), []
+            steps, spent_s = Steps(grader, config, lambda: 0, helper), []
             for frame in open_source(str(video), config.camera).frames:
                 started_s = time.perf_counter()
-                line.step(frame, orders, lambda _: None)
+                steps.decide(steps.belt.follow(frame), lot)
                 helper.submit(bool).result()
                 spent_s.append(time.perf_counter() - started_s)
     print(f"The host's share: {statistics.mean(spent_s) * 1000:.2f} ms a frame")

@@ -8,10 +8,10 @@ import onnx
 import yaml
 from onnx import helper, numpy_helper
 
+from edge.inspection.detection import grid_cells
 from edge.parity.samples import simulated_samples
 from edge.runtime.bundle import STARTER, Bundle
 from edge.runtime.graphs import expanded
-from edge.vision.detection import grid_cells
 from export.precision import eight_bit
 
 HEIGHT, WIDTH = 256, 448

@@ -47,8 +47,8 @@ def papers(video: str) -> dict:
     so ours supplies the boxes, untimed."""
     import timm
 
-    from edge.config import Config
-    from edge.pipeline import open_grader
+    from edge.grading.grader import open_grader
+    from edge.settings.config import Config
 
     capture = cv2.VideoCapture(video)
     frames = [capture.read()[1] for _ in range(100 * PAPER_FRAMES + 1)][::100]

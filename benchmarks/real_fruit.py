@@ -21,13 +21,13 @@ from typing import Any
 import numpy as np
 from commands import edge_grade, film, grade
 
-from edge.config import STANDARD_NAME, CameraConfig, Config, SimulatorConfig
+from edge.grading.grader import Grader, open_grader
 from edge.kinds import kind_of, near_relatives, plain_variety
-from edge.pictures import pictures_in, read_bgr
-from edge.pipeline import Grader, open_grader
+from edge.media.boxes import areas, ious
+from edge.media.pictures import pictures_in, read_bgr
 from edge.runtime.runner import side_by_side
+from edge.settings.config import STANDARD_NAME, CameraConfig, Config, SimulatorConfig
 from edge.types import Declared, Evidence, Floats, LotTerms
-from edge.vision.detection import areas, ious
 
 DECLARED_KINDS = ("apple", "banana", "lemon", "orange", "tomato")
 # Ten fruit a second.

@@ -12,10 +12,20 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from commands import Measured, edge_grade, film, film_usual_belt, grade, installed, measure, serving
+from commands import (
+    STARTER,
+    Measured,
+    edge_grade,
+    film,
+    film_usual_belt,
+    grade,
+    installed,
+    measure,
+    serving,
+)
 
+from edge.media.pictures import write_picture
 from edge.parity.samples import simulated_samples
-from edge.pictures import write_picture
 
 RECORDS, LOTS = 5_000_000, 10
 
@@ -35,13 +45,15 @@ def single_fruit(folder: Path, count: int) -> Path:
 
 def photos(folder: Path) -> None:
     for count in (1, 1000, 10_000):
-        run = edge_grade("image", single_fruit(folder, count), "--json", "--state", folder)
+        run = edge_grade(
+            "image", single_fruit(folder, count), "--json", "--state", folder, *STARTER
+        )
         show(f"{count} photos of one fruit", run)
     film_usual_belt(folder / "belt.mp4", fruit=30, seed=41)
     _, frame = cv2.VideoCapture(str(folder / "belt.mp4")).read()
     for size, count in (((1280, 720), 1), ((1280, 720), 100), ((9248, 5200), 1)):
         write_picture(photo := folder / "belt.jpg", cv2.resize(frame, size))
-        run = edge_grade("image", *[photo] * count, "--json", "--state", folder)
+        run = edge_grade("image", *[photo] * count, "--json", "--state", folder, *STARTER)
         show(f"{count} of {size[0]}x{size[1]} with {len(run.lines[0]['fruits'])} fruit", run)
 
 
@@ -63,7 +75,10 @@ def videos(folder: Path) -> None:
 def gallery(folder: Path) -> None:
     truth = film_usual_belt(video := folder / "belt.mp4", fruit=300, seed=44)
     for count in (10, 1000, 10_000):
-        state, taught = ("--state", folder / f"state-{count}"), single_fruit(folder, count)
+        state, taught = (
+            ("--state", folder / f"state-{count}", *STARTER),
+            single_fruit(folder, count),
+        )
         show(f"Teaching {count} photos", edge_grade("teach", "Quince", taught, *state))
         show("  then one photo", edge_grade("image", taught / "0.jpg", *state))
         show(f"  then {truth['count']} fruit on a belt", grade(video, *state))
@@ -109,7 +124,15 @@ def records(folder: Path) -> None:
 
 def export(folder: Path) -> None:
     for target in ("cpu", "cuda", "cuda"):
-        run = measure(installed("edge-export"), "--target", target, "--out", folder / target)
+        run = measure(
+            installed("edge-export"),
+            "--target",
+            target,
+            "--from",
+            "starter",
+            "--out",
+            folder / target,
+        )
         show(f"edge-export --target {target}", run, f"; exit status {run.status}")
 
 

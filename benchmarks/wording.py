@@ -11,8 +11,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from edge.config import WriterConfig
 from edge.language.writer import Writer
+from edge.settings.config import WriterConfig
 from tests.varied_reports import is_faithful, varied_statements
 
 REPORTS = 200

@@ -36,6 +36,7 @@ Doubt = Literal[
     "motion_unsure",
     "late",
     "camera_fault",
+    "no_outlet",
 ]
 # These say that the fruit was not looked at well or soon enough, and not that a model is unsure.
 NOT_LOOKED_AT = {"late", "motion_unsure", "partly_seen", "doubled", "no_colour", "camera_fault"}
@@ -50,6 +51,7 @@ class Frame:
     index: int
     # When it reached this process, on the monotonic clock.
     captured_s: float = field(default_factory=time.monotonic)
+    camera: int = 0
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class BeltPosition:
     travel: float
     speed: float  # a second
     acceleration: float
+    # Counts the times that the belt's place was lost. Travel of another epoch means nothing here.
+    epoch: int = 0
 
     def frame_time_s(self, monotonic_s: float) -> float:
         return self.time_s + monotonic_s - self.captured_s
@@ -91,6 +95,26 @@ class Place:
     # The belt's travel when the fruit's middle was at the picture's.
     travel: float
     diameter: float
+    epoch: int = 0
+
+
+@dataclass(frozen=True)
+class BeltMemory:
+    """The fruit that one run has counted and that is still about, for the next not to count."""
+
+    # Small copies of the run's first picture and of its last, and their full size.
+    first_bgr: Picture
+    last_bgr: Picture
+    size_wh: Floats
+    forward_xy: Floats
+    travel_px: float
+    # The rest have a row for each fruit.
+    centres_xy: Floats
+    whole_wh: Floats
+    colours_bgr: Floats
+    in_view: Mask
+    places: Floats  # lane, travel, diameter
+    outlets: Mask
 
 
 @dataclass(frozen=True)
@@ -116,6 +140,7 @@ class View:
     window_xyxy: Box
     box_xyxy: Box
     score: float
+    camera: int = 0
 
 
 @dataclass(frozen=True)

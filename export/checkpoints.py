@@ -13,9 +13,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import nn
 
-from edge.documents import Section
 from edge.errors import BundleError, InputError
 from edge.files import write_whole
+from edge.settings.documents import Section
 from edge.types import TraitKind
 from export.networks.classifiers import Encoder, GradeClassifier, VarietyClassifier
 from export.networks.detector import Detector
@@ -41,7 +41,7 @@ class Design(Section):
         return re.sub(r"[^\w+]+", "-", "-".join([self.role, *detail]))
 
     def network(self, *, pretrained: bool = False, **timm_options: Any) -> Any:
-        """With a blank head, on the backbone's published weights if they are wanted."""
+        """The network with a blank head, on the backbone's published weights if they are wanted."""
         if self.side_px is None:
             return Detector(triplet="triplet" in self.backbone, afm="afm" in self.backbone)
         if not timm.is_model(self.backbone):
@@ -91,7 +91,7 @@ def save_checkpoint(run: Path, design: Design, network: nn.Module) -> Path:
 
 
 def checkpoints_in(run: Path, *roles: Role) -> list[Checkpoint]:
-    """Those of the given roles, or all."""
+    """The run's checkpoints of the given roles, or all."""
     found = []
     for path in sorted(run.glob("*.safetensors")):
         try:

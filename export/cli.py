@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from edge.config import load_config
 from edge.errors import ConfigError
-from edge.manifest import Precision, Target
-from edge.terminal import ConfigFile, WeightsFolder, new_app, run_app
+from edge.runtime.manifest import Precision, Target
+from edge.settings.config import load_config
+from edge.system.terminal import ConfigFile, WeightsFolder, new_app, run_app
 
 app = new_app("Build a bundle of models for a target.")
 

@@ -12,7 +12,6 @@ import onnx
 
 from edge.errors import BundleError, EngineError, GpuError
 from edge.files import sha256
-from edge.manifest import Engine, EngineBuild, Manifest, Model, Parity, Precision
 from edge.parity.agreement import describe, parity_of, passes
 from edge.parity.known import repeats_known
 from edge.parity.samples import Samples
@@ -20,6 +19,7 @@ from edge.parity.startup import samples_of
 from edge.runtime.backends import cpu_runner
 from edge.runtime.bundle import Bundle
 from edge.runtime.graphs import expanded
+from edge.runtime.manifest import Engine, EngineBuild, Manifest, Model, Parity, Precision
 from edge.runtime.runner import InputShapes, Runner
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner, first_gpu
 from export.engines import build_engine
@@ -29,7 +29,7 @@ from export.publishing import BundleFolder
 log = logging.getLogger(__name__)
 
 # Raised when a change here should have every engine built again.
-RECIPE_VERSION = 1
+BUILD_VERSION = 1
 PROBED_BATCHES = 2
 
 
@@ -55,10 +55,14 @@ class Converter:
 
     def _engine(self, model: Model) -> Engine:
         manifest = self._bundle.manifest
-        parts = (model.onnx, manifest.samples, manifest.precision, self._build, RECIPE_VERSION)
-        recipe = sha256(repr(parts).encode())[:32]
-        earlier = self._folder.recall(recipe, Engine)
-        if model.engine and model.engine.recipe == recipe and self._folder.holds(model.engine.file):
+        parts = (model.onnx, manifest.samples, manifest.precision, self._build, BUILD_VERSION)
+        build_key = sha256(repr(parts).encode())[:32]
+        earlier = self._folder.recall(build_key, Engine)
+        if (
+            model.engine
+            and model.engine.build_key == build_key
+            and self._folder.holds(model.engine.file)
+        ):
             earlier = earlier or model.engine
         if earlier and self._still_holds(model, earlier):
             log.info("%s is unchanged.", model.name)
@@ -79,9 +83,9 @@ class Converter:
                 continue
             file = self._folder.add(model.name, ".engine" if self._build else ".onnx", built)
             engine = Engine(
-                file=file, precision=precision, recipe=recipe, parity=parity, notes=tuple(notes)
+                file=file, precision=precision, recipe=build_key, parity=parity, notes=tuple(notes)
             )
-            self._folder.remember(recipe, engine)
+            self._folder.remember(build_key, engine)
             return engine
         raise BundleError(
             f"{model.name} fails at every precision, so {self._folder.path} stays as it was. "

@@ -12,7 +12,7 @@ from rich.progress import Progress, TaskID, TimeElapsedColumn
 
 from edge.errors import EngineError
 from edge.files import sha256, write_whole
-from edge.manifest import EngineBuild, Library
+from edge.runtime.manifest import EngineBuild, Library
 from edge.runtime.runner import INPUT, InputShapes
 from edge.runtime.tensorrt_runner import first_gpu, gpu_name, import_tensorrt, tensorrt_logger
 

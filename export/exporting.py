@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.config import STANDARD_NAME, STARTER_NAME, Config
 from edge.errors import BundleError, ConfigError
-from edge.jetson import is_jetson
-from edge.manifest import Manifest, Precision, Target
 from edge.runtime.bundle import MANIFEST_FILE, Bundle
+from edge.runtime.manifest import Manifest, Precision, Target
+from edge.settings.config import STANDARD_NAME, STARTER_NAME, Config
 from edge.standard.choice import named_bundle, named_manifest
+from edge.system.jetson import is_jetson
 from export.conversion import Converter
 from export.engines import describe_builder
 from export.frames import samples_from

@@ -8,15 +8,15 @@ from itertools import islice
 import numpy as np
 
 from edge.camera.sources import open_source
-from edge.config import Config
 from edge.errors import InputError
+from edge.inspection.detection import FruitDetector, detector_canvas
+from edge.inspection.views import cut_view
 from edge.parity.samples import CROP_SIDE_PX, GATE_CROPS, GATE_FRAMES, Samples
 from edge.runtime.backends import cpu_runner
 from edge.runtime.bundle import Bundle
-from edge.terminal import progress
+from edge.settings.config import Config
+from edge.system.terminal import progress
 from edge.types import Picture
-from edge.vision.detection import FruitDetector, detector_canvas
-from edge.vision.views import cut_view
 
 MAX_FRAMES_READ = 3000
 MIN_CROPS = 30

@@ -8,17 +8,17 @@ from typing import Any
 
 import onnx
 
-from edge.documents import read_yaml
 from edge.errors import BundleError
 from edge.files import sha256
-from edge.manifest import Calibration, Gallery, Manifest, Model, Trait
 from edge.parity.agreement import describe, parity_of, passes
 from edge.parity.known import record_known, repeats_known
 from edge.parity.samples import simulated_samples
 from edge.runtime.bundle import Bundle
 from edge.runtime.graphs import compacted
+from edge.runtime.manifest import Calibration, Gallery, Manifest, Model, Trait
 from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.runner import InputShapes
+from edge.settings.documents import read_yaml
 from export.checkpoints import Checkpoint, calibration_file, checkpoints_in, references_file
 from export.publishing import BundleFolder, portable
 from export.to_onnx import gmacs, to_onnx
@@ -26,7 +26,7 @@ from export.to_onnx import gmacs, to_onnx
 log = logging.getLogger(__name__)
 
 # Raised when a change to the networks or their export should have every one converted again.
-RECIPE_VERSION = 3
+BUILD_VERSION = 3
 
 
 class RunExport:
@@ -113,8 +113,8 @@ class RunExport:
     def _model(self, checkpoint: Checkpoint) -> Model:
         design = checkpoint.design
         weights = sha256(checkpoint.path.read_bytes())
-        recipe = sha256(f"{weights} {self._compact} {RECIPE_VERSION}".encode())[:32]
-        if model := self._folder.recall(recipe, Model):
+        build_key = sha256(f"{weights} {self._compact} {BUILD_VERSION}".encode())[:32]
+        if model := self._folder.recall(build_key, Model):
             return model
         log.info("Converting %s to ONNX", design.name)
         network, shapes = checkpoint.load(), InputShapes.of(design.side_px)
@@ -138,5 +138,5 @@ class RunExport:
             onnx=self._folder.add(design.name, ".onnx", graph),
             known=self._folder.add(f"{design.name}-known", ".npz", known),
         )
-        self._folder.remember(recipe, model)
+        self._folder.remember(build_key, model)
         return model

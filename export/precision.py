@@ -77,7 +77,7 @@ def magnitudes(model: onnx.ModelProto, batches: Iterable[Picture]) -> dict[str, 
 
 
 def offers_int8(model: onnx.ModelProto) -> bool:
-    """Not for transformers: their attention would be left in FP32, and run slower than in FP16."""
+    """INT8 is not for transformers: their attention would stay in FP32, and be slower than FP16."""
     return not any(node.op_type == "LayerNormalization" for node in model.graph.node)
 
 

@@ -17,8 +17,8 @@ from filelock import FileLock, Timeout
 
 from edge.errors import BundleError
 from edge.files import PARTIAL_SUFFIX, sha256, write_whole
-from edge.manifest import Engine, File, Manifest, Model
 from edge.runtime.bundle import MANIFEST_FILE, Bundle, holds, read_manifest, sealed
+from edge.runtime.manifest import Engine, File, Manifest, Model
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +49,14 @@ class BundleFolder:
     def holds(self, file: File) -> bool:
         return holds(self.path, file)
 
-    def remember(self, recipe: str, made: Model | Engine) -> None:
-        """At once, so that an export which is cut short loses only the model it was on."""
-        write_whole(self.work / "made" / f"{recipe}.json", made.model_dump_json().encode())
+    def remember(self, build_key: str, made: Model | Engine) -> None:
+        """Notes what was made at once, so that an export cut short loses only one model."""
+        write_whole(self.work / "made" / f"{build_key}.json", made.model_dump_json().encode())
 
-    def recall(self, recipe: str, kind: type[Made]) -> Made | None:
-        """What was made to this recipe before, if its files are still whole."""
+    def recall(self, build_key: str, kind: type[Made]) -> Made | None:
+        """What was made under this key before, if its files are still whole."""
         with suppress(FileNotFoundError, ValueError):
-            made = kind.model_validate_json((self.work / "made" / f"{recipe}.json").read_bytes())
+            made = kind.model_validate_json((self.work / "made" / f"{build_key}.json").read_bytes())
             files = [made.file] if isinstance(made, Engine) else [made.onnx, made.known]
             return made if all(map(self.holds, files)) else None
         return None
@@ -93,7 +93,7 @@ class BundleFolder:
 
 
 def portable(manifest: Manifest) -> Manifest:
-    """Without all that is tied to one machine."""
+    """The manifest without all that is tied to one machine."""
     return manifest.with_each_model(lambda m: m.model_copy(update={"engine": None}), engines=None)
 
 

@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from edge.manifest import Manifest
 from edge.parity.agreement import describe
+from edge.runtime.manifest import Manifest
 
 
 def print_summary(folder: Path, manifest: Manifest) -> None:

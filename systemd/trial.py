@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 
-from edge.config import load_config
+from edge.settings.config import load_config
 from edge.standard.choice import open_bundle
 
 NAME, USER = "edge-grade-trial", "edge-grade"

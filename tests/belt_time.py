@@ -1,18 +1,14 @@
 """Runs the real line and gate timer over a simulated belt, on the belt's own clock."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
-from edge.config import Config
-from edge.health import Health
-from edge.line import Line
-from edge.orders import Orders
+from edge.grading.grader import open_grader
 from edge.outputs.gates import GateTimer
 from edge.outputs.sorter import Sorter
-from edge.pipeline import open_grader
-from edge.recipes import Recipe
+from edge.settings.config import Config
 from edge.simulator.belt import SimulatedBelt
+from edge.system.health import Health
+from tests.line import Line
 
 VIEW_MM, DISTANCE_MM, LEAD_MS, LANES = 900, 800, 20, 3
 # A frame's news reaches the timer this long after its exposure.
@@ -37,15 +33,16 @@ def gate_errors_ms(**simulator):
         simulator={"lanes": LANES, "run_on": 1} | simulator,
     )
     belt, health = SimulatedBelt(config.simulator, config.camera), Health()
-    timer, orders, fired = _Timer(health), Orders(1, Recipe(name="any")), []
-    with open_grader(config) as grader, ThreadPoolExecutor(1) as helper:
-        sorter = Sorter(config.sorter, grader.bundle.manifest.grades, [timer], health)
-        line = Line(grader, lambda: now_s, helper)
+    timer, fired = _Timer(health), []
+    with open_grader(config) as grader:
+        sorter = Sorter(config.sorter, grader.manifest.grades, [timer], health)
+        line = Line(grader, config, lag_s=GRADING_S)
         for frame in belt.frames():
-            now_s = frame.time_s + GRADING_S
-            for passed in line.step(frame, orders, sorter.belt_moved):
-                sorter.expect(passed.place)
-                sorter.send(passed.place, passed.decision, 1, orders.recipe)
+            now_s, decided = frame.time_s + GRADING_S, line.step(frame)
+            sorter.belt_moved(line.scene.position)
+            for one in decided:
+                sorter.expect(one.place)
+                sorter.send(one.place, one.decision, 1, one.lot.recipe)
             while (due_s := max(now_s, timer.next_s())) < now_s + 1 / belt.fps:
                 fired += [(gate.lane, due_s + LEAD_MS / 1000) for gate in timer.fire(due_s)]
     assert health.losses["gate_commands"] == 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.manifest import File, Manifest, Model
+from edge.runtime.manifest import File, Manifest, Model
 from edge.types import Evidence, View
 
 VARIETIES = ("Lemon", "Lime", "Orange")

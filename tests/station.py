@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import yaml
 
-from edge.config import CameraConfig, SimulatorConfig
-from edge.pictures import as_jpeg
+from edge.media.pictures import as_jpeg
+from edge.settings.config import CameraConfig, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from tests.conftest import REPOSITORY, free_port, until
 

@@ -8,6 +8,8 @@ import pytest
 
 from tests.conftest import REPOSITORY, Commands
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):

@@ -12,7 +12,7 @@ import sys
 
 import pytest
 
-from edge.config import load_config
+from edge.settings.config import load_config
 from edge.standard.assembly import PARTS
 from tests.conftest import REPOSITORY
 

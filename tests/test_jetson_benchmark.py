@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from edge.jetson import is_jetson
+from edge.system.jetson import is_jetson
 from tests.conftest import REPOSITORY
 
 pytestmark = pytest.mark.skipif(is_jetson(), reason="on a Jetson, run make jetson-test itself")

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 
 from edge.camera.source import Source, stamped_frames, stated_fps
-from edge.config import CameraConfig
 from edge.errors import CameraError
-from edge.secrets import without_secrets
+from edge.settings.config import CameraConfig
+from edge.settings.secrets import without_secrets
 from edge.types import Frame
 
 DEVICES = Path("/dev")

@@ -13,9 +13,9 @@ import numpy as np
 
 from edge.camera.capture import POLL_S, Capture
 from edge.camera.source import Source
-from edge.config import CameraConfig
 from edge.errors import CameraError
-from edge.health import Alarm, Health
+from edge.settings.config import CameraConfig
+from edge.system.health import Alarm, Health
 from edge.types import Frame, Picture
 
 log = logging.getLogger(__name__)
@@ -70,12 +70,12 @@ class Feed:
         """A live source never ends. While it cannot look, None comes several times a second."""
         return self._live() if self._source.live else self._recorded()
 
-    def _recorded(self) -> Iterator[Frame]:
-        """A video may hold a flat or a still picture by right, and none of it is left out."""
+    def _recorded(self) -> Iterator[Frame | None]:
+        """A video may hold a flat or a still picture by right. Only a black one is a gap."""
         with Capture(self._source, self._camera.timeout_s, self._stop) as capture:
             for frame in capture:
                 self._report(BLACK if self._watch.fault_in(frame) is BLACK else None)
-                yield frame
+                yield None if self._fault else frame
 
     def _live(self) -> Iterator[Frame | None]:
         source, pause_s, readers = self._source, FIRST_PAUSE_S, list[Capture]()

@@ -11,11 +11,11 @@ from pathlib import Path
 import cv2
 
 from edge.camera.source import Source, stamped_frames, stated_fps
-from edge.config import CameraConfig
 from edge.errors import InputError
-from edge.pictures import pictures_in, read_bgr, refuse_oversized
+from edge.media.pictures import pictures_in, read_bgr, refuse_oversized
+from edge.media.video import truth_file
+from edge.settings.config import CameraConfig
 from edge.types import Frame
-from edge.video import truth_file
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import cv2
 
-from edge.config import CameraConfig
+from edge.settings.config import CameraConfig
 from edge.types import Frame, Origin
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from edge.camera import cameras
 from edge.camera.recordings import open_folder, open_video
 from edge.camera.source import Source
-from edge.config import CameraConfig
 from edge.errors import InputError
-from edge.secrets import without_secrets
+from edge.settings.config import CameraConfig
+from edge.settings.secrets import without_secrets
 from edge.types import Frame
 
 SOURCE_KINDS = (

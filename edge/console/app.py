@@ -16,10 +16,10 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edge.console import fruit_api, line_api, lots_api
-from edge.console.desk import Desk
+from edge.console.context import ConsoleContext
 from edge.console.guard import COOKIE, Guard, cookie_for, refusal, same_secret
 from edge.errors import EdgeError, StoreError
-from edge.station import Station
+from edge.status.station import Station
 
 STATIC = Path(__file__).with_name("static")
 MAX_UPLOAD_BYTES = 200_000_000
@@ -28,11 +28,11 @@ SIGNED_IN_S = 400 * 24 * 3600
 
 
 def new_app(station: Station, token: str | None) -> FastAPI:
-    desk = Desk(station)
+    context = ConsoleContext(station)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(desk):
+        with closing(context):
             yield
 
     app = FastAPI(
@@ -44,7 +44,7 @@ def new_app(station: Station, token: str | None) -> FastAPI:
         redoc_url=None,
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    app.state.desk = desk
+    app.state.context = context
     for api in (line_api, lots_api, fruit_api):
         app.include_router(api.router)
     _add_pages(app, token)
@@ -52,7 +52,7 @@ def new_app(station: Station, token: str | None) -> FastAPI:
     app.add_exception_handler(OSError, _refuse)
     app.add_exception_handler(RequestValidationError, _refuse)
     app.add_middleware(_BodyLimits)
-    app.add_middleware(Guard, names=station.grader.config.console.names, token=token)
+    app.add_middleware(Guard, names=station.config.console.names, token=token)
     return app
 
 

@@ -8,15 +8,14 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, File, Form, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from edge.console.desk import AtDesk, Number, OpenRecords, with_reason
+from edge.console.context import Number, OpenRecords, WithContext, with_reason
+from edge.display.overlay import with_heat
 from edge.errors import InputError
-from edge.lots import correct_fruit, correction_of, fruit_note
-from edge.overlay import with_heat
-from edge.pictures import as_jpeg, read_bgr
+from edge.lots.actions import correct_fruit, correction_of, fruit_note
+from edge.media.pictures import as_jpeg, read_bgr
 from edge.store.gallery import TaughtPhotos
 from edge.store.pictures import KEPT_A_LOT, Kind, latest_pictured, picture_of
 from edge.store.records import Row
-from edge.teaching import teach
 
 router = APIRouter(prefix="/api", tags=["fruit"])
 
@@ -57,9 +56,9 @@ def picture(records: OpenRecords, fruit: Number, heat: bool = False) -> Response
 
 
 @router.post("/fruit/{fruit}/note")
-def note(desk: AtDesk, records: OpenRecords, fruit: Number) -> Row:
+def note(context: WithContext, records: OpenRecords, fruit: Number) -> Row:
     """A few sentences on one fruit. With a language model this takes some seconds."""
-    return fruit_note(records, desk.writer, fruit)
+    return fruit_note(records, context.writer, fruit)
 
 
 @router.post("/fruit/{fruit}/correction")
@@ -71,7 +70,7 @@ def correct(records: OpenRecords, fruit: Number, correction: Correction) -> Row:
 
 @router.post("/varieties", status_code=201)
 def teach_variety(
-    desk: AtDesk,
+    context: WithContext,
     records: OpenRecords,
     name: Annotated[str, Form()],
     fruit: Annotated[list[Id] | None, Form(description="Ids of fruit with a picture.")] = None,
@@ -83,13 +82,11 @@ def teach_variety(
         raise InputError(f"Teach from up to {MAX_PHOTOS} pictures at a time.")
     of_belt = (picture_of(records, one)[0] for one in fruit)
     uploaded = (read_bgr(photo.file, photo.filename or "An upload") for photo in photos)
-    # One lesson at a time, since a large photo takes much memory to decode.
-    with desk.teaching:
-        name, count = teach(desk.grader, name, chain(of_belt, uploaded))
+    name, count = context.station.lessons.teach(name, chain(of_belt, uploaded))
     return {"name": name, "photos": count}
 
 
 @router.delete("/varieties/{name}", status_code=204)
-def forget_variety(desk: AtDesk, name: str) -> None:
+def forget_variety(context: WithContext, name: str) -> None:
     """Removes the photos that were taught under this name."""
-    TaughtPhotos(desk.state).forget(name)
+    TaughtPhotos(context.state).forget(name)

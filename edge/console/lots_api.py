@@ -11,9 +11,9 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse, StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from edge.console.desk import AtDesk, Desk, Number, OpenRecords
+from edge.console.context import ConsoleContext, Number, OpenRecords, WithContext
 from edge.errors import InputError
-from edge.lots import check_lot, lot_report
+from edge.lots.actions import check_lot, lot_report
 from edge.recipes import Recipe, load_recipe, named_recipes
 from edge.reports.formats import as_html, csv_parts
 from edge.store.records import Records, Row, lot_as_json
@@ -41,32 +41,32 @@ def lots(records: OpenRecords, latest: Annotated[int, Query(ge=1, le=10_000)] = 
 
 
 @router.post("", status_code=201)
-def open_lot(desk: AtDesk, records: OpenRecords, lot: NewLot) -> Row:
+def open_lot(context: WithContext, records: OpenRecords, lot: NewLot) -> Row:
     """Closes the open lot and opens another. Fruit already in view stays in the old one."""
-    station, grader, recipe = desk.station, desk.grader, _recipe(desk, lot.recipe)
+    station, recipe = context.station, _recipe(context, lot.recipe)
     details = {key: text or None for key, text in lot.model_dump(exclude={"recipe"}).items()}
-    check_lot(grader.config, grader.bundle.manifest, recipe, details, station.orders.current.scale)
+    check_lot(context.config, context.manifest, recipe, details, station.lots.current.scale)
     opened = records.open_lot(recipe, details, simulated=station.source.simulated)
-    station.orders.refresh()
+    station.lots.refresh()
     return lot_as_json(records.lot(opened))
 
 
-def _recipe(desk: Desk, name: str | None) -> Recipe:
-    """By name only: a path would let a caller read the device's files."""
-    orders = desk.station.orders
+def _recipe(context: ConsoleContext, name: str | None) -> Recipe:
+    """A recipe by its name only: a path would let a caller read the device's files."""
+    watcher = context.station.lots
     if not name:
-        return orders.current.recipe
-    if name in named_recipes(desk.state):
-        return load_recipe(name, desk.state)
-    for recipe in (orders.usual, orders.current.recipe):
+        return watcher.current.recipe
+    if name in named_recipes(context.state):
+        return load_recipe(name, context.state)
+    for recipe in (watcher.usual, watcher.current.recipe):
         if recipe.name == name:
             return recipe
-    raise InputError(f"There is no such recipe. Put its file in {desk.state / 'recipes'}.")
+    raise InputError(f"There is no such recipe. Put its file in {context.state / 'recipes'}.")
 
 
 @router.get("/{lot}/report", response_class=Response)
 def report(
-    desk: AtDesk,
+    context: WithContext,
     records: OpenRecords,
     lot: Number,
     form: Annotated[Literal["html", "json", "csv"], Query(alias="format")] = "html",
@@ -74,13 +74,13 @@ def report(
     """A lot's report, as edge-grade report gives it."""
     if form == "csv":
         named = {"Content-Disposition": f'attachment; filename="lot-{lot}.csv"'}
-        return StreamingResponse(_csv(desk, records.lot(lot)), 200, named, "text/csv")
-    figures = lot_report(records, desk.writer, lot, None)
+        return StreamingResponse(_csv(context, records.lot(lot)), 200, named, "text/csv")
+    figures = lot_report(records, context.writer, lot, None)
     return HTMLResponse(as_html(records, figures)) if form == "html" else JSONResponse(figures)
 
 
-def _csv(desk: Desk, lot: Row) -> Iterator[str]:
-    with closing(Records(desk.state)) as records:
+def _csv(context: ConsoleContext, lot: Row) -> Iterator[str]:
+    with closing(Records(context.state)) as records:
         for part in csv_parts(records, lot, None):
             yield part
             time.sleep(CSV_PAUSE_S)

@@ -10,8 +10,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from edge.health import Subject
-from edge.station import Station
+from edge.status.station import Station
+from edge.system.health import Subject
 from edge.types import RECHECK
 
 
@@ -32,8 +32,8 @@ class _StationCollector(Collector):
         gauges = {
             "ready": ("1 while a sorter may rely on the grader", health.ready),
             "simulated": ("1 if the fruit is simulated", station.source.simulated),
-            "lot": ("The open lot's number", station.orders.current.lot),
-            "disk_free_bytes": ("For the records", shutil.disk_usage(station.grader.state).free),
+            "lot": ("The open lot's number", station.lots.current.id),
+            "disk_free_bytes": ("For the records", shutil.disk_usage(station.state).free),
         }
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"edge_grade_{name}", meaning, float(value))

@@ -9,10 +9,10 @@ import threading
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from edge.config import ConsoleConfig
 from edge.errors import ConfigError
-from edge.secrets import secret
-from edge.station import Station
+from edge.settings.config import ConsoleConfig
+from edge.settings.secrets import secret
+from edge.status.station import Station
 
 if TYPE_CHECKING:
     import uvicorn

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from edge.config import Config
 from edge.decision.fusion import softmax
 from edge.decision.gallery import References
 from edge.decision.grading import attention, with_decay, worst_view_grade
-from edge.decision.variety import VarietyJudge, have_spoken, outputs_of
+from edge.decision.variety import VarietyJudge, have_outputs, outputs_of
 from edge.kinds import kind_of, plain_variety
-from edge.manifest import HeadCalibration, Manifest, Trait
+from edge.runtime.manifest import HeadCalibration, Manifest, Trait
+from edge.settings.config import Config
 from edge.types import (
     RECHECK,
     UNDECLARED,
@@ -60,7 +60,7 @@ class Judge:
         return [*self.varieties.first_models, *decay, self._manifest.grader.name]
 
     def later_models(self, evidence: Sequence[Evidence]) -> list[str]:
-        """For a further view. A defect may show on any side, but a variety shows on all."""
+        """The models for a further view. A defect may show on one side, but a variety on all."""
         settled = self.varieties.is_settled(evidence)
         return [self._manifest.grader.name] if settled else self.first_models
 
@@ -71,7 +71,7 @@ class Judge:
         if not self._manifest.traits:
             return []
         names = self.trait_models(self.varieties.identify(evidence).variety)
-        return [name for name in names if not have_spoken([name], evidence)]
+        return [name for name in names if not have_outputs([name], evidence)]
 
     def trait_models(self, variety: str) -> list[str]:
         return [trait.model.name for trait in self._traits_of(variety)]
@@ -106,7 +106,7 @@ class Judge:
         readings = {
             trait.kind: self._reading(trait, evidence)
             for trait in self._traits_of(identity.variety)
-            if have_spoken([trait.model.name], evidence)
+            if have_outputs([trait.model.name], evidence)
         }
         found: dict[Doubt | None, bool] = {
             "no_colour": not all(seen.has_colour for seen in evidence),

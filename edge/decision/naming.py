@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.decision.fusion import confidence_and_gap, route
 from edge.kinds import kind_of, near_relatives, plain_variety
-from edge.manifest import Calibration, Manifest
+from edge.runtime.manifest import Calibration, Manifest
 from edge.types import Declared, Doubt, Floats, LotTerms, Mask, Route
 
 
@@ -40,12 +40,12 @@ class Namer:
         return self._kinds.get(variety) or kind_of(variety)
 
     def of_kinds(self, kinds: Iterable[str]) -> Mask:
-        """Which of the bundle's varieties are."""
+        """Which of the bundle's varieties are of these kinds."""
         wanted = set(kinds)
         return np.array([kind in wanted for kind in self._kinds.values()])
 
     def name(self, probabilities: Floats, terms: LotTerms) -> Identity:
-        """As the models see it, before any declaration."""
+        """The fruit's name as the models see it, before any declaration."""
         if not self._listed_kinds:
             variety = self._varieties[int(probabilities.argmax())]
             return self._routed(variety, self.kind_of(variety) or variety.lower(), probabilities)
@@ -110,7 +110,7 @@ class Namer:
     def _doubted_if_it_matters(
         self, found: Identity, probabilities: Floats, terms: LotTerms
     ) -> Identity:
-        """It matters if another of the fruit's likely names would be sorted otherwise."""
+        """A doubt matters if another of the fruit's likely names would be sorted otherwise."""
         if not (mattering := self._mattering(terms)):
             return found
 

@@ -24,7 +24,7 @@ def size_code(recipe: Recipe, diameter_mm: float | None) -> str | None:
 
 
 def sort(recipe: Recipe, fruit: Measured) -> Sorting:
-    """By the first rule that fits. No rule can keep doubted fruit from recheck."""
+    """Sorts by the first rule that fits. No rule can keep doubted fruit from recheck."""
     size = size_code(recipe, fruit.diameter_mm)
     for rule in () if fruit.doubted else recipe.rules:
         if not _labels_fit(rule, fruit):

@@ -11,7 +11,7 @@ import numpy as np
 from edge.decision.fusion import fuse, sigmoid
 from edge.decision.gallery import Match, References, joined
 from edge.decision.naming import Identity, Namer
-from edge.manifest import Calibration, Head, Manifest, MemberCalibration
+from edge.runtime.manifest import Calibration, Head, Manifest, MemberCalibration
 from edge.types import UNDECLARED, Evidence, Floats, LotTerms
 
 # A taught variety has to lead only by this. It was taught because the classifiers get it wrong.
@@ -21,8 +21,8 @@ OVERRULING_STRETCH = 0.8
 SURELY_FRUIT = 0.9
 
 
-def have_spoken(models: Sequence[str], evidence: Sequence[Evidence]) -> bool:
-    """Of at least one view."""
+def have_outputs(models: Sequence[str], evidence: Sequence[Evidence]) -> bool:
+    """Whether all these models have seen at least one of the views."""
     return any(all(name in seen.outputs for name in models) for seen in evidence)
 
 
@@ -35,27 +35,27 @@ class VarietyJudge:
         self._by_kind = bool(manifest.kinds)
         self._members = [head.model for head in self._heads.variety]
         self.gallery_models = tuple(head.model for head in self._heads.gallery)
-        # Replaced whole, from another thread, when a variety is taught.
+        # Only `Lessons` changes it, and then replaces it whole.
         self.references = references
 
     @property
     def first_models(self) -> list[str]:
-        """Those that see every view. Once a variety is taught, any fruit may be of it."""
+        """The models that see a fruit first. Once a variety is taught, any fruit may be of it."""
         members = [stage.member for stage in self._limits.cascade[:1]] or self._members
         taught = self.references and self.references.taught
         return [*members, *(self.gallery_models if taught else ())]
 
     def wanted(self, evidence: Sequence[Evidence]) -> Sequence[str]:
         """The models to ask next, or none if asking more would change nothing."""
-        if not have_spoken(self.first_models, evidence):
+        if not have_outputs(self.first_models, evidence):
             return self.first_models
         classified, cascade = self.classified(evidence), self._limits.cascade
         for asked, next_stage in pairwise(cascade):
-            if not have_spoken([next_stage.member], evidence):
+            if not have_outputs([next_stage.member], evidence):
                 if classified.doubt or classified.gap < asked.exit_gap:
                     return [next_stage.member]
                 break
-        if classified.doubt and not have_spoken(self.gallery_models, evidence):
+        if classified.doubt and not have_outputs(self.gallery_models, evidence):
             return self.gallery_models
         return []
 
@@ -123,7 +123,7 @@ class VarietyJudge:
 
     def probabilities(self, evidence: Sequence[Evidence]) -> Floats:
         """The fusion of those members that have been asked."""
-        heard = [head for head in self._heads.variety if have_spoken([head.model], evidence)]
+        heard = [head for head in self._heads.variety if have_outputs([head.model], evidence)]
         members = [self._limits.members.get(head.model, MemberCalibration()) for head in heard]
         return fuse(
             # The mean and not the sum: views of one fruit share their errors.
@@ -133,7 +133,7 @@ class VarietyJudge:
         )
 
     def embeddings(self, evidence: Sequence[Evidence]) -> Floats:
-        embedded = [seen for seen in evidence if have_spoken(self.gallery_models, [seen])]
+        embedded = [seen for seen in evidence if have_outputs(self.gallery_models, [seen])]
         return joined(outputs_of(head, embedded) for head in self._heads.gallery)
 
     def classified(self, evidence: Sequence[Evidence]) -> Identity:
@@ -141,7 +141,9 @@ class VarietyJudge:
 
     def _match(self, evidence: Sequence[Evidence]) -> Match | None:
         references = self.references
-        if not (references and references.varieties and have_spoken(self.gallery_models, evidence)):
+        if not (
+            references and references.varieties and have_outputs(self.gallery_models, evidence)
+        ):
             return None
         match = references.match(self.embeddings(evidence), self._limits.gallery.reach)
         return match if match.stretch <= 1 else None

@@ -7,7 +7,7 @@ import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 
-from edge.documents import Section, read_yaml
+from edge.settings.documents import Section, read_yaml
 
 
 class _Names(Section):
@@ -30,7 +30,7 @@ def _words(name: str) -> str:
 
 
 def _spellings(name: str) -> set[str]:
-    """In the singular and the plural."""
+    """A name's spellings, in the singular and the plural."""
     one = _words(name).removesuffix("s")
     return {one, f"{one}s", f"{one}es", re.sub("y$", "ies", one)}
 
@@ -56,7 +56,7 @@ def plain_variety(kind: str) -> str:
 
 
 def same_name(first: str, second: str) -> bool:
-    """But for capitals, spaces and hyphens."""
+    """Whether two names are the same but for capitals, spaces and hyphens."""
     return (_words(first) or first) == (_words(second) or second)
 
 
@@ -74,6 +74,6 @@ def kind_of(name: str) -> str | None:
 
 @cache
 def near_relatives(kind: str) -> frozenset[str]:
-    """The kind itself is one of them."""
+    """The kinds that are hard to tell from this one, and itself."""
     groups = (group for group in _table().near_relatives if kind in group)
     return frozenset({kind}.union(*groups))

@@ -8,13 +8,13 @@ import time
 from enum import Enum
 from urllib.parse import urlsplit
 
-from edge.config import ArbiterConfig
 from edge.errors import ConfigError
 from edge.files import sha256
 from edge.language.ledger import Ledger
 from edge.language.link import LONGEST_PAUSE_S, Link
 from edge.language.question import Case, Verdict, load_descriptions, request_for, verdict_in
-from edge.secrets import secret
+from edge.settings.config import ArbiterConfig
+from edge.settings.secrets import secret
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, RootModel
 
-from edge.documents import read_yaml
+from edge.settings.documents import read_yaml
 
 NONE_OF_THEM = "none"
 MAX_TOKENS = 512

@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from edge.config import WriterConfig
 from edge.errors import ConfigError, InputError
 from edge.language.wording import accepted, by_template, conversation
+from edge.settings.config import WriterConfig
 
 PUBLISHER, PHI_3 = "microsoft/Phi-3-mini-4k-instruct-gguf", "Phi-3-mini-4k-instruct-q4.gguf"
 CONTEXT_TOKENS, MAX_TOKENS = 1024, 256

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from edge.config import Gate
-from edge.health import Alarm, Health
 from edge.outputs.sorter import Command
-from edge.types import BeltPosition
+from edge.settings.config import Gate
+from edge.system.health import Alarm, Health
+from edge.types import BeltPosition, Place
 
 MAX_ON_THEIR_WAY = 10_000
 # Longer after the last picture, the belt's place is a guess.
@@ -26,7 +26,7 @@ MISSED = Alarm(
 class _Shot:
     gate: Gate
     travel: float
-    diameter: float
+    place: Place
 
 
 class GateTimer:
@@ -44,11 +44,7 @@ class GateTimer:
         if len(self._shots) >= MAX_ON_THEIR_WAY:
             self._miss(1)
             return
-        self._shots.append(_Shot(gate, command.gate_travel, command.place.diameter))
-
-    def forget_belt(self) -> None:
-        self._miss(len(self._shots))
-        self._shots, self.position = [], None
+        self._shots.append(_Shot(gate, command.gate_travel, command.place))
 
     def next_s(self) -> float:
         """When a gate is due, as far as the last picture tells."""
@@ -66,8 +62,9 @@ class GateTimer:
         gates = [
             shot.gate
             for shot in due
-            if position.travel_at(now_s + shot.gate.lead_ms / 1000)
-            < shot.travel + shot.diameter / 2
+            if shot.place.epoch == position.epoch
+            and position.travel_at(now_s + shot.gate.lead_ms / 1000)
+            < shot.travel + shot.place.diameter / 2
         ]
         self._miss(len(due) - len(gates))
         return gates
@@ -79,4 +76,7 @@ class GateTimer:
 
 
 def _due_s(shot: _Shot, position: BeltPosition) -> float:
+    """One that was placed before the belt was lost is due at once, to be counted as missed."""
+    if shot.place.epoch != position.epoch:
+        return -math.inf
     return position.reaches_s(shot.travel) - shot.gate.lead_ms / 1000

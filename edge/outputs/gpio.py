@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from edge.config import SorterConfig
 from edge.errors import SorterError
-from edge.health import Alarm, Health
 from edge.outputs.gates import GateTimer
 from edge.outputs.sorter import Command
+from edge.settings.config import SorterConfig
+from edge.system.health import Alarm, Health
 from edge.types import BeltPosition
 
 log = logging.getLogger(__name__)
@@ -84,10 +84,6 @@ class Ejectors:
         with self._changed:
             self._timer.position = position
             self._changed.notify()
-
-    def forget_belt(self) -> None:
-        with self._changed:
-            self._timer.forget_belt()
 
     def _drive(self) -> None:
         try:

@@ -12,9 +12,9 @@ from typing import Any
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from edge.config import SorterConfig
 from edge.errors import SorterError
 from edge.outputs.registers import ACKNOWLEDGE, RESULT_COUNT, Registers
+from edge.settings.config import SorterConfig
 
 ANY_UNIT = 0
 

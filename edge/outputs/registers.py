@@ -6,11 +6,11 @@ import math
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from edge.config import SorterConfig
-from edge.health import Alarm, Health
 from edge.outputs.sorter import Command
+from edge.settings.config import SorterConfig
+from edge.system.health import Alarm, Health
 from edge.types import BeltPosition
 
 RESULT_COUNT, ACKNOWLEDGE, CLEAR_OVERRUN = 14, 14, 15
@@ -51,6 +51,8 @@ class Registers:
         self._read_s = time.monotonic()
 
     def send(self, command: Command) -> None:
+        if command.repeated:
+            return
         with self._lock:
             if len(self._waiting) == MAX_WAITING:
                 self._overrun = True
@@ -64,12 +66,6 @@ class Registers:
         self._position = position
         unheard = time.monotonic() - self._read_s > UNHEARD_AFTER_S
         self._health.set("plc", UNHEARD if unheard else None)
-
-    def forget_belt(self) -> None:
-        with self._lock:
-            for index, result in enumerate(list(self._waiting)):
-                unplaced = replace(result.command, gate_travel=None)
-                self._waiting[index] = replace(result, command=unplaced)
 
     def read(self) -> list[int]:
         self._read_s = now_s = time.monotonic()
@@ -107,7 +103,7 @@ class Registers:
                 self._health.set("overrun", None)
 
     def wait_until_taken(self) -> None:
-        """At the end of a run, for a PLC that is still asking."""
+        """Waits, at the end of a run, for a PLC that is still asking to take the last results."""
         until_s = time.monotonic() + UNHEARD_AFTER_S
         while self._waiting and time.monotonic() < min(until_s, self._read_s + UNHEARD_AFTER_S):
             time.sleep(0.01)
@@ -115,6 +111,8 @@ class Registers:
     def _way_to_gate(self, command: Command, monotonic_s: float) -> tuple[int, int, bool]:
         position, view_mm = self._position, self._config.view_mm
         if not (position and view_mm and command.gate) or command.gate_travel is None:
+            return UNKNOWN, UNKNOWN, False
+        if command.place.epoch != position.epoch:
             return UNKNOWN, UNKNOWN, False
         acts_s = position.frame_time_s(monotonic_s) + command.gate.lead_ms / 1000
         way = command.gate_travel - position.travel_at(acts_s)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from edge.config import Gate, SorterConfig
-from edge.health import Alarm, Health
 from edge.recipes import Recipe
+from edge.settings.config import Gate, SorterConfig
+from edge.system.health import Alarm, Health
 from edge.types import RECHECK, BeltPosition, Decision, Place
 
 
@@ -27,15 +27,14 @@ class Command:
     gate: Gate | None
     # The belt's travel when the fruit's middle is at that gate.
     gate_travel: float | None
+    # An earlier run has sent it. A PLC still has it, but the pins' timer has not.
+    repeated: bool = False
 
 
 class Output(Protocol):
     def send(self, command: Command) -> None: ...
 
     def belt_moved(self, position: BeltPosition) -> None: ...
-
-    def forget_belt(self) -> None:
-        """The belt has moved unseen, so fruit on its way is no longer where it was placed."""
 
 
 class Sorter:
@@ -53,40 +52,54 @@ class Sorter:
         with self._lock:
             self._lanes[place.lane].append(place)
 
-    def send(self, place: Place, decision: Decision, lot: int, recipe: Recipe) -> None:
-        """From any thread, once for each place that is expected."""
-        command = self._command(place, decision, lot, recipe)
+    def send(self, place: Place, decision: Decision, lot: int, recipe: Recipe) -> Decision:
+        """Sends an expected fruit's command, from any thread. Returns what the sorter was told."""
+        decision = self._within_reach(decision, place.lane)
+        command = Command(
+            place,
+            lot,
+            decision.outlet,
+            self._grades.index(decision.counted_as) + 1,
+            list(recipe.sizes).index(decision.size) + 1 if decision.size else 0,
+            decision.diameter_mm,
+            *self._gate(place, decision.outlet),
+        )
         with self._lock:
             self._decided[id(place)], lane = command, self._lanes[place.lane]
             while lane and (leading := self._decided.pop(id(lane[0]), None)):
                 lane.popleft()
                 for output in self._outputs:
                     output.send(leading)
+        return decision
+
+    def resend(self, place: Place, outlet: str, from_travel: float) -> None:
+        """Times the gate for a fruit that an earlier run decided, unless it had passed by then."""
+        gate, gate_travel = self._gate(place, outlet)
+        if gate_travel is not None and gate_travel > from_travel:
+            for output in self._outputs:
+                output.send(Command(place, 0, outlet, 0, 0, None, gate, gate_travel, repeated=True))
 
     def belt_moved(self, position: BeltPosition) -> None:
         for output in self._outputs:
             output.belt_moved(position)
 
-    def forget_belt(self) -> None:
-        for output in self._outputs:
-            output.forget_belt()
+    def _within_reach(self, decision: Decision, lane: int) -> Decision:
+        """A lot can be opened by a command that was given other settings."""
+        if decision.outlet == RECHECK or not (
+            why := self._config.cannot_reach(decision.outlet, [lane])
+        ):
+            return decision
+        fault = f"Fruit for '{decision.outlet}', {why}, goes to recheck."
+        remedy = "Change the recipe, or the sorter's settings."
+        self._health.set("outlet", Alarm("sorter", fault, remedy), 10)
+        return replace(
+            decision, outlet=RECHECK, packed_class=None, doubts=(*decision.doubts, "no_outlet")
+        )
 
-    def _command(self, place: Place, decision: Decision, lot: int, recipe: Recipe) -> Command:
-        config, outlet = self._config, decision.outlet
-        # A lot can be opened by a command that was given other settings.
-        if why := config.cannot_reach(outlet, [place.lane]):
-            fault = f"Fruit for '{outlet}', {why}, goes to recheck."
-            remedy = "Change the recipe, or the sorter's settings."
-            self._health.set("outlet", Alarm("sorter", fault, remedy), 10)
-            outlet = RECHECK
+    def _gate(self, place: Place, outlet: str) -> tuple[Gate | None, float | None]:
+        config = self._config
         gate = config.gate_for(outlet, place.lane) or next(iter(config.gates_of(place.lane)), None)
-        return Command(
-            place,
-            lot,
-            outlet,
-            self._grades.index(decision.counted_as) + 1,
-            list(recipe.sizes).index(decision.size) + 1 if decision.size else 0,
-            decision.diameter_mm,
+        return (
             gate,
             place.travel + gate.distance_mm / config.view_mm if gate and config.view_mm else None,
         )

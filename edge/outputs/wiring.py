@@ -6,11 +6,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from edge.config import SorterConfig
-from edge.health import Health
 from edge.outputs.gpio import Ejectors, open_pins
 from edge.outputs.registers import Registers
 from edge.outputs.sorter import Output, Sorter
+from edge.settings.config import SorterConfig
+from edge.system.health import Health
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from edge.decision.fusion import sigmoid, softmax
-from edge.manifest import Parity
+from edge.inspection.detection import boxes_of, without_duplicates
+from edge.media.boxes import ious
+from edge.runtime.manifest import Parity
 from edge.runtime.runner import Runner
 from edge.types import Floats, Mask, Picture
-from edge.vision.detection import boxes_of, ious, without_duplicates
 
 Outputs = Mapping[str, Floats]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from edge.decision.fusion import sigmoid, softmax
 from edge.files import packed, unpacked
+from edge.media.pictures import resized
 from edge.parity.agreement import same_decisions
 from edge.parity.samples import GATE_CROPS, simulated_samples
-from edge.pictures import resized
 from edge.runtime.runner import INPUT, Runner
 from edge.types import Picture
 
@@ -38,7 +38,7 @@ def record_known(source: Runner, side_px: int | None) -> bytes:
 
 
 def record_clearest_known(source: Runner, side_px: int) -> bytes:
-    """For a model that multiplies in 8 bits: each CPU rounds otherwise, which moves a near tie."""
+    """Known pictures without a near tie, which each CPU's 8-bit products would move otherwise."""
     stored = _stored_pictures(side_px, GATE_CROPS)
     said = source.run(_as_input(stored, side_px))
     odds = [np.abs(rows) for name, rows in said.items() if name.endswith("_logit")]

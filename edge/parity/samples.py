@@ -10,13 +10,13 @@ from functools import cache
 import cv2
 import numpy as np
 
-from edge.config import CameraConfig, DetectorConfig, SimulatorConfig
 from edge.files import packed, unpacked
-from edge.pictures import resized
+from edge.inspection.detection import detector_canvas
+from edge.inspection.views import cut_view
+from edge.media.pictures import resized
+from edge.settings.config import CameraConfig, DetectorConfig, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.types import Picture
-from edge.vision.detection import detector_canvas
-from edge.vision.views import cut_view
 
 CROP_SIDE_PX = 224
 # The fewest on which 99.5% can be told from 100%.
@@ -45,7 +45,7 @@ class Samples:
 
     @property
     def for_the_gate(self) -> Samples:
-        """Those that calibration does not see, made up to enough with simulated ones."""
+        """The samples that calibration does not see, made up to enough with simulated ones."""
         frames = [frame for index, frame in enumerate(self.frames) if index % 3]
         crops = [crop for index, crop in enumerate(self.crops) if index % 3]
         spare = simulated_samples()

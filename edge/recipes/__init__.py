@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from edge.documents import Labels, Number, Section, Share, read_yaml
 from edge.errors import ConfigError
 from edge.files import sha256
 from edge.kinds import all_kinds, kind_of
+from edge.settings.documents import Labels, Number, Section, Share, read_yaml
 from edge.types import RECHECK
 
 Name = Annotated[str, Field(min_length=1, max_length=40)]
@@ -83,7 +83,7 @@ class Recipe(Section):
 
 
 def named_recipes(state: Path) -> dict[str, Path]:
-    """Those that ship, and the site's own."""
+    """The recipes that ship, and the site's own."""
     folders = (Path(__file__).parent, state / "recipes")
     files = (path for folder in folders for path in sorted(folder.glob("[!.]*")))
     return {path.stem: path for path in files if path.suffix.lower() in (".yaml", ".yml")}

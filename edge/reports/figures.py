@@ -3,32 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
 
-from edge.decision.recipe import refuse_unknown_labels, sort
+from edge.decision.recipe import refuse_unknown_labels
 from edge.errors import InputError
-from edge.kinds import near_relatives
 from edge.recipes import Recipe
+from edge.reports.counts import LotCounts
 from edge.reports.tolerance import tolerances_used
 from edge.store.records import EARLIEST_UTC, Records, Row, lot_as_json
-from edge.types import NOT_LOOKED_AT, RECHECK, Measured, Sorting
+from edge.types import RECHECK
 
 TREND_STEPS = 20
 NOTICE = (
     "This report is no conformity certificate. One camera sees neither the underside nor the "
     "inside of a fruit, and measures no juice or sugar."
 )
-# What `replayed` takes, in its order.
-MEASURED = "variety, kind, grade, counted_as, ripeness, damage, diameter_mm, doubts"
-
-
-def replayed(lot: Row, replay: Recipe | None, *measured: object) -> tuple[Sorting, list[str]]:
-    """A stored fruit's sorting and doubts, under its lot's recipe or under another."""
-    doubts = [doubt for doubt in json.loads(str(measured[-1])) if doubt != "size_unknown"]
-    if replay and replay.kind and measured[1] not in (None, *near_relatives(replay.kind)):
-        doubts = list(dict.fromkeys([*doubts, "foreign"]))
-    sorting = sort(replay or lot["recipe"], Measured(*measured[:-1], bool(doubts)))  # type: ignore[arg-type, call-arg]
-    return sorting, ["size_unknown"] if sorting.size_unknown else doubts
 
 
 def runs_of(records: Records, lot: Row, replay: Recipe | None) -> list[Row]:
@@ -48,73 +36,42 @@ def runs_of(records: Records, lot: Row, replay: Recipe | None) -> list[Row]:
 
 def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row:
     recipe, runs = replay or lot["recipe"], runs_of(records, lot, replay)
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    by_size: dict[str | None, Counter[str]] = defaultdict(Counter)
-    least_mm: dict[str | None, float] = {}
-    doubt: dict[str, float] = defaultdict(float)
-    # Fruit that measured alike sorts alike, so a large lot costs one pass and few calls.
-    query = f"""SELECT count(*), sum(1 - grade_confidence), {MEASURED} FROM fruit WHERE lot = ?
-        GROUP BY {MEASURED}"""
-    for count, shortfall, *measured in records.tuples(query, lot["id"]):
-        (sorting, doubts), (variety, _, _, grade, *_, diameter_mm, _) = (
-            replayed(lot, replay, *measured),
-            measured,
-        )
-        sure = sorting.outlet != RECHECK
-        size = sorting.size or size_band(diameter_mm)
-        by_size[size][grade if sure else RECHECK] += count
-        least_mm[size] = min(least_mm.get(size, 1e9), diameter_mm if size else 1e9)
-        counts["outlets"][sorting.outlet] += count
-        counts["grades"][grade if sure else RECHECK] += count
-        counts["varieties"][variety] += count * sure
-        counts["doubts"].update(dict.fromkeys(doubts, count))
-        counts["recheck"]["missed" if NOT_LOOKED_AT.intersection(doubts) else "unsure"] += count * (
-            not sure
-        )
-        if sorting.packed_class:
-            counts["classes"][sorting.packed_class] += count
-            doubt[sorting.packed_class] += shortfall
+    counts = LotCounts(lot, replay)
+    counts.update(records)
     named = [grade for run in runs for grade in run["settings"].get("labels", {}).get("grade", ())]
-    grades = [*dict.fromkeys(g for g in (*named, *counts["grades"]) if g != RECHECK), RECHECK]
+    grades = [*dict.fromkeys(g for g in (*named, *counts.grades) if g != RECHECK), RECHECK]
     trend = _trend(records, lot["id"])
     checks = records.rows("SELECT * FROM hand_checks WHERE lot = ?", lot["id"])
     return {
         "lot": lot_as_json(lot),
         "recipe": {"name": recipe.name, "version": recipe.version, "standard": recipe.standard},
         "replayed": replay is not None,
-        "fruit": counts["outlets"].total(),
-        "grades": {grade: counts["grades"][grade] for grade in grades},
-        **{
-            name: dict((+counts[name]).most_common())
-            for name in ("outlets", "classes", "varieties", "doubts")
-        },
-        "unsure": counts["recheck"]["unsure"],
-        "missed": counts["recheck"]["missed"],
+        "fruit": counts.outlets.total(),
+        "grades": {grade: counts.grades[grade] for grade in grades},
+        "outlets": dict(counts.outlets.most_common()),
+        "classes": dict(counts.classes.most_common()),
+        "varieties": dict(counts.varieties.most_common()),
+        "doubts": dict(counts.doubts.most_common()),
+        "unsure": counts.unsure,
+        "missed": counts.missed,
         "grade_by_size": [
-            {"size": size, "grades": {grade: by_size[size][grade] for grade in grades}}
-            for size in sorted(by_size, key=least_mm.__getitem__)
+            {"size": size, "grades": {grade: of_size[grade] for grade in grades}}
+            for size, of_size in counts.by_size()
         ],
         "trend": trend,
         "doubtful_times": sum(step.pop("doubtful_times") for step in trend),
         # A hand check is of what was really packed.
-        "tolerances": tolerances_used(recipe, counts["classes"], doubt, [] if replay else checks),
+        "tolerances": tolerances_used(
+            recipe, counts.classes, counts.own_doubt, [] if replay else checks
+        ),
         "arbiter": _arbiter(records, lot["id"]),
         "models": [{key: run[key] for key in ("started_utc", "source", "bundle")} for run in runs],
         "notice": NOTICE,
     }
 
 
-def size_band(diameter_mm: float | None) -> str | None:
-    """For fruit that has no size code."""
-    return (
-        None
-        if diameter_mm is None
-        else f"{diameter_mm // 5 * 5:.0f}-{diameter_mm // 5 * 5 + 5:.0f} mm"
-    )
-
-
 def _trend(records: Records, lot: int) -> list[Row]:
-    """In steps of the fruit's order, which no jump of the clock can upset."""
+    """The lot's grades in steps of the fruit's order, which no jump of the clock can upset."""
     ((first, last),) = records.tuples("SELECT min(id), max(id) FROM fruit WHERE lot = ?", lot)
     query = """SELECT (id - ?2) * ?3 / (?4 - ?2 + 1) AS step, iif(outlet = ?5, outlet, counted_as),
         count(*), min(decided_utc), sum(decided_utc < ?6)
@@ -131,7 +88,7 @@ def _trend(records: Records, lot: int) -> list[Row]:
 
 
 def _arbiter(records: Records, lot: int) -> Row:
-    """Of several corrections to one fruit, the last counts."""
+    """The arbiter's figures. Of several corrections to one fruit, the last counts."""
     query = """SELECT count(*) AS cases, count(v.arbiter_case) AS answered,
             coalesce(sum(f.route = 'arbiter'), 0) AS decided_by_it,
             coalesce(sum(v.late), 0) AS late, count(v.variety = c.variety) AS corrected,

@@ -12,10 +12,11 @@ from functools import cache
 import jinja2
 import numpy as np
 
-from edge.overlay import with_heat
-from edge.pictures import as_jpeg
+from edge.display.overlay import with_heat
+from edge.media.pictures import as_jpeg
 from edge.recipes import Recipe
-from edge.reports.figures import MEASURED, replayed, runs_of
+from edge.reports.counts import MEASURED, replayed
+from edge.reports.figures import runs_of
 from edge.reports.statements import percent
 from edge.store.pictures import latest_pictured, picture_of
 from edge.store.records import Records, Row

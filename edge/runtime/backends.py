@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edge.config import Config
 from edge.errors import BundleError, EngineError
-from edge.jetson import is_jetson
-from edge.manifest import Model
 from edge.runtime.bundle import Bundle
 from edge.runtime.graphs import with_integer_products
+from edge.runtime.manifest import Model
 from edge.runtime.openvino_runner import OpenVinoRunner, suits_this_cpu
 from edge.runtime.runner import CALLERS, InputShapes, Runner, side_by_side, usual_threads
 from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner
+from edge.settings.config import Config
+from edge.system.jetson import is_jetson
 
 
 def cpu_runner(model: Model, graph: bytes, threads: int = 0) -> Runner:

@@ -10,17 +10,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from edge.documents import describe_faults
 from edge.errors import BundleError, NewerFormatError
 from edge.files import sha256
-from edge.manifest import FORMAT, File, Manifest
+from edge.runtime.manifest import FORMAT, File, Manifest
+from edge.settings.documents import describe_faults
 
 MANIFEST_FILE = "manifest.json"
 STARTER = Path(__file__).parents[1] / "starter"
 
 
 def _seal(content: dict[str, Any]) -> str:
-    """Of the content and not the bytes, so that an editor's line endings change nothing."""
+    """A hash of the content and not the bytes, so that an editor's line endings change nothing."""
     return sha256(json.dumps(content, sort_keys=True).encode())
 
 

@@ -24,7 +24,7 @@ def _core() -> Any:
 
 
 def suits_this_cpu() -> bool:
-    """With bfloat16 it is twice as fast as ONNX Runtime. Without, it is the slower."""
+    """OpenVINO is twice as fast as ONNX Runtime with bfloat16, and the slower without."""
     return HAS_OPENVINO and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 

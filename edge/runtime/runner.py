@@ -12,8 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from edge.config import MAX_DETECTOR_SIDE_PX
 from edge.errors import BundleError
+from edge.settings.config import MAX_DETECTOR_SIDE_PX
 from edge.types import Floats, Picture
 
 Item = TypeVar("Item")
@@ -71,7 +71,7 @@ class Runner(ABC):
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """In order. Unlike Executor.map it keeps only a few ahead, since a result may be a photo."""
+    """The results in order. Unlike Executor.map it keeps few ahead, since one may be a photo."""
     with ThreadPoolExecutor(CALLERS) as callers:
         begun: deque[Future[Result]] = deque()
         for item in items:

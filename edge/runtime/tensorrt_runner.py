@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from edge.errors import EngineError, GpuError
-from edge.manifest import EngineBuild, Model
+from edge.runtime.manifest import EngineBuild, Model
 from edge.runtime.runner import INPUT, InputShapes, Runner
 from edge.types import Floats, Picture
 

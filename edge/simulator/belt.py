@@ -9,9 +9,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from edge.config import CameraConfig, SimulatorConfig
 from edge.errors import InputError
-from edge.pictures import pictures_in
+from edge.media.pictures import pictures_in
+from edge.settings.config import CameraConfig, SimulatorConfig
 from edge.simulator import drawn
 from edge.simulator.sprites import place, read_cutout, shrunk
 from edge.simulator.surface import draw_belt

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge.errors import InputError
-from edge.pictures import read_bgra
+from edge.media.pictures import read_bgra
 from edge.simulator.textures import blended, shaded
 from edge.types import Floats, Mask, Picture
 

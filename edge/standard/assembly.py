@@ -15,9 +15,9 @@ from platformdirs import user_cache_path
 
 from edge.errors import BundleError
 from edge.files import sha256, write_whole
-from edge.manifest import File
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle, sealed
 from edge.runtime.graphs import compacted
+from edge.runtime.manifest import File
 from edge.standard.published import TOWER, published_weights
 from edge.types import Floats
 

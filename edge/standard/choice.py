@@ -6,15 +6,15 @@ import json
 import os
 from pathlib import Path
 
-from edge.config import STANDARD_NAME, STARTER_NAME, Config
-from edge.manifest import Manifest
+from edge.media.video import truth_file
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle
+from edge.runtime.manifest import Manifest
+from edge.settings.config import STANDARD_NAME, STARTER_NAME, Config
 from edge.standard.assembly import PARTS, standard_bundle
-from edge.video import truth_file
 
 
 def bundle_name(config: Config) -> Path:
-    """The one that is named. Otherwise the starter for drawn fruit, which needs no download."""
+    """The bundle that is named, or else the standard one, but the starter for drawn fruit."""
     return config.bundle or (STARTER_NAME if _is_drawn(config) else STANDARD_NAME)
 
 
@@ -28,7 +28,7 @@ def named_bundle(name: Path, weights: Path | None) -> Bundle:
 
 
 def named_manifest(name: Path | None) -> Manifest:
-    """Needs no download."""
+    """A bundle's manifest, for its labels. This needs no download."""
     return Bundle.open(_folder_of(name or STANDARD_NAME)).manifest
 
 

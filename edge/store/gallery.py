@@ -15,7 +15,7 @@ import numpy as np
 
 from edge.errors import InputError
 from edge.files import packed, sha256, unpacked, write_whole
-from edge.pictures import pictures_in, read_bgr
+from edge.media.pictures import pictures_in, read_bgr
 from edge.runtime.runner import side_by_side
 from edge.types import Floats, Picture
 

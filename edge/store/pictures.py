@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge.errors import InputError
-from edge.pictures import as_jpeg
+from edge.media.pictures import as_jpeg
 from edge.store.records import Records, Row
 from edge.types import Decision, Floats, Picture
 

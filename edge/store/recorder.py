@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from edge.errors import StoreError
-from edge.health import Alarm, Health
 from edge.store.pictures import Kind, add_picture, prune_pictures
 from edge.store.records import Records, Row
+from edge.system.health import Alarm, Health
 from edge.types import Decision
 
 # Over an hour at 10 fruit a second. Past it new fruit is sorted, and only counted.

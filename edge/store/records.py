@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
@@ -16,7 +16,8 @@ from platformdirs import user_state_path
 
 from edge.errors import InputError, NewerFormatError, StoreError
 from edge.recipes import Recipe
-from edge.store.schema import FORMAT, MIGRATIONS
+from edge.store.schema import FIRST_FORMAT, FORMAT, statements_from
+from edge.store.service_lock import service_runs
 from edge.types import Decision
 
 DATABASE_FILE = "records.sqlite"
@@ -57,13 +58,15 @@ class Records:
                 raise NewerFormatError(
                     f"{self.path} is from a newer edge-grade. Upgrade to open it."
                 )
+            if 0 < self._format() < FIRST_FORMAT:
+                raise StoreError(f"{self.path} is from before the first release. Move it away.")
             self._db.execute("PRAGMA journal_mode = WAL")
             # Without FULL, a power cut can take back what was already announced.
             self._db.execute("PRAGMA synchronous = FULL")
             if self._format() < FORMAT:
                 with self.writing():
                     # Read again under the lock: another process may have been here first.
-                    for statement in "".join(MIGRATIONS[self._format() :]).split(";"):
+                    for statement in statements_from(self._format()):
                         self._db.execute(statement)
                     self._db.execute(f"PRAGMA user_version = {FORMAT}")
 
@@ -83,7 +86,7 @@ class Records:
             return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def tuples(self, query: str, *values: object) -> Iterator[tuple[Any, ...]]:
-        """For more rows than should be held at once."""
+        """A query's rows one by one, for more than should be held at once."""
         with self._faults():
             yield from self._db.execute(query, values)
 
@@ -98,15 +101,15 @@ class Records:
         query = """SELECT *, (SELECT count(*) FROM fruit WHERE lot = chosen.id) AS fruit
             FROM (SELECT * FROM lots WHERE id >= ? ORDER BY id DESC LIMIT ?) AS chosen
             ORDER BY id"""
-        return [_as_lot(row) for row in self.rows(query, from_lot, latest)]
+        return [self._as_lot(row) for row in self.rows(query, from_lot, latest)]
 
     def lot(self, lot: int | None) -> Row:
-        """Without a number, the latest that holds fruit or, failing that, the latest."""
+        """A lot. Without a number, the latest that holds fruit or, failing that, the latest."""
         query = """SELECT * FROM lots WHERE id = ?1 OR ?1 IS NULL
             ORDER BY EXISTS (SELECT * FROM fruit WHERE lot = lots.id) DESC, id DESC LIMIT 1"""
         if not (found := self.rows(query, lot)):
             raise InputError(f"There is no lot {lot or 'yet'}. edge-grade lots lists them.")
-        return _as_lot(found[0])
+        return self._as_lot(found[0])
 
     def fruit(self, fruit: int) -> Row:
         if not (found := self.rows("SELECT * FROM fruit WHERE id = ?", fruit)):
@@ -114,7 +117,7 @@ class Records:
         return found[0]
 
     def current_lot(self, usual: Recipe, variety: str | None = None, *, simulated: bool) -> Row:
-        """The open lot, or a new one. Simulated fruit has lots of its own.
+        """The open lot or a new one, marked as being graded into. Simulated fruit has its own.
 
         A lot that nobody opened ends when the configured recipe or variety changes.
         """
@@ -124,14 +127,24 @@ class Records:
 
         def suitable() -> Row | None:
             query = "SELECT * FROM lots WHERE closed_utc IS NULL AND simulated = ?"
-            lots = map(_as_lot, self.rows(query, simulated))
+            lots = map(self._as_lot, self.rows(query, simulated))
             return next(filter(goes_on, lots), None)
 
-        if lot := suitable():
+        if (lot := suitable()) and lot["grading"]:
             return lot
         with self.writing():
             details = {"automatic": True, "variety": variety}
-            return suitable() or self.lot(self._change_lot(usual, details, simulated))
+            number = (
+                lot["id"] if (lot := suitable()) else self._change_lot(usual, details, simulated)
+            )
+            self.change("UPDATE lots SET grading = 1 WHERE id = ?", number)
+            return self.lot(number)
+
+    def finish_lots(self, before: float, but: Collection[int] = ()) -> None:
+        """Says that no more fruit will join the lots before this one."""
+        statement = """UPDATE lots SET grading = 0
+            WHERE grading AND id < ? AND id NOT IN (SELECT value FROM json_each(?))"""
+        self.change(statement, before, json.dumps(list(but)))
 
     def open_lot(
         self, recipe: Recipe, details: Mapping[str, str | None], *, simulated: bool
@@ -161,6 +174,8 @@ class Records:
         """Returns its count of fruit. In steps, so that a running belt's records do not wait."""
         if not self.lot(lot)["closed_utc"]:
             raise InputError(f"Lot {lot} is open. Close it first.")
+        if not self.lot(lot)["final"]:
+            raise InputError(f"Lot {lot} still has fruit under the camera. Run the belt on first.")
         some, deleted = "SELECT id FROM fruit WHERE lot = ?1 ORDER BY id LIMIT 5000", 0
         cases = f"SELECT arbiter_case FROM fruit WHERE id IN ({some})"
         while True:
@@ -182,6 +197,15 @@ class Records:
 
     def add_dropped_frames(self, lot: int, count: int) -> None:
         self.change("UPDATE lots SET dropped_frames = dropped_frames + ? WHERE id = ?", count, lot)
+
+    def add_blind_time(self, lot: int, seconds: float) -> None:
+        self.change("UPDATE lots SET blind_s = round(blind_s + ?, 2) WHERE id = ?", seconds, lot)
+
+    def _as_lot(self, row: Row) -> Row:
+        """A service that was killed has left its mark on its lots, and adds no more to them."""
+        flags = {name: bool(row[name]) for name in ("simulated", "automatic")}
+        final = bool(row["closed_utc"]) and not (row["grading"] and service_runs(self.path.parent))
+        return row | flags | {"final": final, "recipe": Recipe.model_validate_json(row["recipe"])}
 
     def _change_lot(self, recipe: Recipe, details: Row, simulated: bool) -> int:
         self._close_lot(simulated)
@@ -227,9 +251,5 @@ class Records:
 
 
 def lot_as_json(lot: Row) -> Row:
-    return lot | {"recipe": lot["recipe"].name}
-
-
-def _as_lot(row: Row) -> Row:
-    flags = {name: bool(row[name]) for name in ("simulated", "automatic")}
-    return row | flags | {"recipe": Recipe.model_validate_json(row["recipe"])}
+    shown = {name: value for name, value in lot.items() if name != "grading"}
+    return shown | {"recipe": lot["recipe"].name}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from edge.documents import Section, read_yaml
 from edge.files import write_whole
+from edge.settings.documents import Section, read_yaml
 from edge.types import Origin
 
 
@@ -36,7 +36,7 @@ def load_scale(state: Path, origin: Origin) -> Scale | None:
 
 
 def any_scale(state: Path, *, simulated: bool) -> Scale | None:
-    """For a command that does not open the source, and so cannot tell a camera from a recording."""
+    """A camera's scale or a recording's, for a command that does not open the source."""
     if simulated:
         return load_scale(state, "simulator")
     return load_scale(state, "camera") or load_scale(state, "recording")

@@ -1,12 +1,19 @@
-"""The records' tables. Each script takes the database from one format to the next."""
+"""The records' tables, and the scripts that take a database from one format to the next."""
 
-MIGRATIONS = (
-    """
+FIRST_FORMAT = 4
+TABLES = """
 CREATE TABLE lots (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     opened_utc TEXT NOT NULL,
     closed_utc TEXT,
-    simulated INTEGER NOT NULL
+    simulated INTEGER NOT NULL,
+    name TEXT,
+    grower TEXT,
+    block TEXT,
+    variety TEXT,
+    recipe TEXT NOT NULL DEFAULT '{"name": "by-grade"}',
+    automatic INTEGER NOT NULL DEFAULT 1,
+    dropped_frames INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -33,37 +40,28 @@ CREATE TABLE fruit (
     attention_peak TEXT NOT NULL,
     outlet TEXT NOT NULL,
     doubts TEXT NOT NULL,
-    views INTEGER NOT NULL
+    views INTEGER NOT NULL,
+    ripeness TEXT,
+    ripeness_confidence REAL,
+    damage TEXT,
+    damage_confidence REAL,
+    counted_as TEXT,
+    diameter_mm REAL,
+    size TEXT,
+    class TEXT,
+    arbiter_case TEXT,
+    lane INTEGER
 );
 CREATE INDEX fruit_by_lot ON fruit (lot);
-""",
-    """
-ALTER TABLE fruit ADD ripeness TEXT;
-ALTER TABLE fruit ADD ripeness_confidence REAL;
-ALTER TABLE fruit ADD damage TEXT;
-ALTER TABLE fruit ADD damage_confidence REAL;
-""",
-    """
-ALTER TABLE lots ADD name TEXT;
-ALTER TABLE lots ADD grower TEXT;
-ALTER TABLE lots ADD block TEXT;
-ALTER TABLE lots ADD variety TEXT;
-ALTER TABLE lots ADD recipe TEXT NOT NULL DEFAULT '{"name": "by-grade"}';
-ALTER TABLE lots ADD automatic INTEGER NOT NULL DEFAULT 1;
-ALTER TABLE lots ADD dropped_frames INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE fruit ADD counted_as TEXT;
-UPDATE fruit SET counted_as = iif(outlet = 'recheck', grade, outlet);
-ALTER TABLE fruit ADD diameter_mm REAL;
-ALTER TABLE fruit ADD size TEXT;
-ALTER TABLE fruit ADD class TEXT;
-ALTER TABLE fruit ADD arbiter_case TEXT;
 CREATE TABLE pictures (
     fruit INTEGER PRIMARY KEY REFERENCES fruit,
     lot INTEGER NOT NULL REFERENCES lots,
     jpeg BLOB NOT NULL,
-    heat TEXT NOT NULL
+    heat TEXT NOT NULL,
+    kind TEXT NOT NULL DEFAULT 'reject',
+    bytes INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX pictures_by_lot ON pictures (lot);
+CREATE INDEX pictures_by_kind ON pictures (lot, kind, fruit, bytes);
 CREATE TABLE verdicts (
     arbiter_case TEXT PRIMARY KEY,
     answered_utc TEXT NOT NULL,
@@ -79,6 +77,7 @@ CREATE TABLE corrections (
     variety TEXT,
     grade TEXT
 );
+CREATE INDEX corrections_by_fruit ON corrections (fruit);
 CREATE TABLE hand_checks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     lot INTEGER NOT NULL REFERENCES lots,
@@ -89,24 +88,23 @@ CREATE TABLE hand_checks (
     decayed INTEGER,
     wrong_size INTEGER
 );
-""",
-    """
-ALTER TABLE fruit ADD lane INTEGER;
-ALTER TABLE pictures ADD kind TEXT NOT NULL DEFAULT 'reject';
-ALTER TABLE pictures ADD bytes INTEGER NOT NULL DEFAULT 0;
-UPDATE pictures SET bytes = length(jpeg) + length(heat);
-UPDATE pictures SET kind = 'corrected' WHERE fruit IN (SELECT fruit FROM corrections);
-DROP INDEX pictures_by_lot;
-CREATE INDEX pictures_by_kind ON pictures (lot, kind, fruit, bytes);
-CREATE INDEX corrections_by_fruit ON corrections (fruit);
 CREATE TABLE published (
     station TEXT PRIMARY KEY,
     fruit INTEGER NOT NULL,
     lot INTEGER NOT NULL
 );
-""",
+"""
+MIGRATIONS = (
     """
 ALTER TABLE fruit ADD kind TEXT;
+ALTER TABLE lots ADD grading INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE lots ADD blind_s REAL NOT NULL DEFAULT 0;
 """,
 )
-FORMAT = len(MIGRATIONS)
+FORMAT = FIRST_FORMAT + len(MIGRATIONS)
+
+
+def statements_from(version: int) -> list[str]:
+    """The statements that bring a database of this format up to date. An empty one's is 0."""
+    scripts = MIGRATIONS[version - FIRST_FORMAT :] if version else (TABLES, *MIGRATIONS)
+    return "".join(scripts).split(";")

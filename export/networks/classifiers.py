@@ -88,7 +88,7 @@ class VarietyClassifier(Classifier):
 
 
 class GradeClassifier(Classifier):
-    """For grade, ripeness or damage. The heat map is that of the last label, the worst."""
+    """A classifier of grade, ripeness or damage. Its heat map is the last label's, the worst."""
 
     def forward(self, pictures_bgr: Tensor) -> tuple[Tensor, ...]:
         logits, cam = logits_and_cam(self.features(pictures_bgr), self.head.weight, self.head.bias)

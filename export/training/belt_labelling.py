@@ -10,17 +10,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edge.belt.track import Track
+from edge.belt.tracking import BeltTracker
 from edge.camera.sources import open_source
-from edge.config import Config
 from edge.errors import InputError
-from edge.pictures import pictures_in, read_bgr
-from edge.pipeline import Grader
+from edge.grading.grader import Grader
+from edge.inspection.views import cut_view, whole_view
+from edge.media.boxes import areas
+from edge.media.pictures import pictures_in, read_bgr
+from edge.settings.config import Config
 from edge.simulator.sprites import shrunk
-from edge.terminal import progress
+from edge.system.terminal import progress
 from edge.types import Detections, Floats, Frame, Picture
-from edge.vision.detection import areas
-from edge.vision.tracking import BeltTracker, Track
-from edge.vision.views import cut_view, whole_view
 from export.training.items import MAX_PHOTO_SIDE_PX
 
 WORK_SIDE_PX = 480
@@ -112,7 +113,7 @@ def label_video(path: Path, belt: EmptyBelt, config: Config) -> Labelled:
             )
         for track in tracker.tracks:
             moved = np.abs(track.centre_xy - last_seen_at.get(track, np.inf)) / size_wh
-            if track.seen_now and not track.cut_off and moved.max() >= 0.9 / VIEWS_A_FRUIT:
+            if track.seen_now and track.whole and moved.max() >= 0.9 / VIEWS_A_FRUIT:
                 last_seen_at[track] = track.centre_xy
                 crop = cut_view(image_bgr, track.box_xyxy, 1, CROP_SIDE_PX).crop_bgr
                 views.setdefault(track, []).append(crop)

@@ -9,9 +9,9 @@ from typing import get_args
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from edge.documents import describe_faults
 from edge.errors import InputError
-from edge.pictures import pictures_in
+from edge.media.pictures import pictures_in
+from edge.settings.documents import describe_faults
 from edge.types import Floats
 from export.training.folders import SPLIT_NAMES, split_groups
 from export.training.items import Item, Split
@@ -64,7 +64,7 @@ def _labels_of(photo: Path) -> Path | None:
 
 
 def boxes_of(photo: Path) -> tuple[Corners, ...]:
-    """As shares of the picture. Every class counts as fruit, and an outline as the box round it."""
+    """Boxes in shares of the picture. Every class is fruit, and an outline the box round it."""
     if not (labels := _labels_of(photo)):
         raise InputError(f"{photo} has no label file. Add {_places_for_labels(photo)[0]}.")
     outlines = _drawn_outlines(labels) if labels.suffix == ".json" else _yolo_outlines(labels)

@@ -13,9 +13,9 @@ import yaml
 
 from edge.decision.fusion import fuse, softmax
 from edge.decision.gallery import References, joined
-from edge.documents import read_yaml
 from edge.files import write_whole
-from edge.manifest import Calibration, HeadCalibration, MemberCalibration, Profile, Stage
+from edge.runtime.manifest import Calibration, HeadCalibration, MemberCalibration, Profile, Stage
+from edge.settings.documents import read_yaml
 from edge.types import Floats, Mask
 from export.checkpoints import Checkpoint, calibration_file, checkpoints_in, references_file
 from export.to_onnx import gmacs

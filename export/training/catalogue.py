@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from edge.documents import Section
 from edge.errors import InputError
-from edge.pictures import SUFFIXES
+from edge.media.pictures import SUFFIXES
+from edge.settings.documents import Section
 from export.training.boxes import boxes_of
 from export.training.items import Item, Pool, Split, evenly_weighted
 

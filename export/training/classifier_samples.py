@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from edge.errors import InputError
+from edge.inspection.views import cut_view, whole_view
 from edge.simulator import drawn
 from edge.simulator.blemishes import RADIUS_BY_GRADE, Painter, paint_blemish
 from edge.simulator.sprites import place, shrunk
 from edge.simulator.textures import blended, noise
-from edge.terminal import progress
+from edge.system.terminal import progress
 from edge.types import Floats, Picture
-from edge.vision.views import cut_view, whole_view
 from export.checkpoints import Design
 from export.training.augment import (
     log_uniform,

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from edge.config import for_real_fruit, load_config
-from edge.manifest import Profile, Target
-from edge.terminal import ConfigFile, new_app, run_app
+from edge.runtime.manifest import Profile, Target
+from edge.settings.config import for_real_fruit, load_config
+from edge.system.terminal import ConfigFile, new_app, run_app
 from export.training.settings import (
     GRADE_BACKBONE,
     IMPROVED_YOLO,
@@ -248,7 +248,7 @@ def evaluate(
     config: ConfigFile = None,
 ) -> None:
     """Score a bundle on held-out photos, through the code that grades them. Prints JSON."""
-    from edge.pipeline import open_grader
+    from edge.grading.grader import open_grader
     from export.training.datasets import open_data
     from export.training.evaluation.page import write_page
     from export.training.evaluation.tasks import evaluate_on

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
-from edge.documents import read_yaml
 from edge.errors import InputError
-from edge.pictures import pictures_in
-from edge.terminal import progress
+from edge.media.pictures import pictures_in
+from edge.settings.documents import read_yaml
+from edge.system.terminal import progress
 from edge.types import RECHECK
 from export.training.boxes import is_boxed_set, read_boxed_set
 from export.training.catalogue import CATALOGUE_FILE, Catalogue, Heading

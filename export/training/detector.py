@@ -11,8 +11,8 @@ from timm.optim.muon import Muon
 from torch import Tensor, nn
 
 from edge.errors import InputError
+from edge.inspection.detection import grid_cells
 from edge.types import Mask
-from edge.vision.detection import grid_cells
 from export.checkpoints import Design, save_checkpoint
 from export.networks.detector import detection_loss
 from export.training.classifiers import training_identity

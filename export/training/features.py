@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from edge.files import packed, unpacked, write_whole
-from edge.pictures import resized
-from edge.terminal import progress
+from edge.media.pictures import resized
+from edge.system.terminal import progress
 from edge.types import Picture
 from export.checkpoints import Design
 from export.networks.classifiers import Encoder, GradeClassifier
@@ -33,7 +33,7 @@ def as_input(samples: Sequence[Sample], side_px: int | None) -> Tensor:
 
 
 def pooled_of(features: Tensor) -> Tensor:
-    """Of what `cached_features` gives: the mean of whole maps, or pooled ones as they are."""
+    """One vector a crop from `cached_features`: a whole map's mean, or a pooled one as it is."""
     return features.mean(1) if features.ndim == 3 else features
 
 

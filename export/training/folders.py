@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar, get_args
 
 from edge.errors import InputError
-from edge.pictures import is_litter, pictures_in
+from edge.media.pictures import is_litter, pictures_in
 from export.training.items import Item, Split
 
 Group = TypeVar("Group")

@@ -14,7 +14,7 @@ from typing import Literal
 
 import numpy as np
 
-from edge.pictures import read_bgr
+from edge.media.pictures import read_bgr
 from edge.simulator.sprites import read_cutout, shrunk
 from edge.types import Floats, Picture
 

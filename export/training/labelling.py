@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from edge.errors import InputError
-from edge.pictures import pictures_in, read_bgr, write_picture
-from edge.terminal import progress
+from edge.media.pictures import pictures_in, read_bgr, write_picture
+from edge.system.terminal import progress
 from edge.types import Floats, Mask, Picture
 from export.training.catalogue import BOXES_FILE, HANDS_FOLDER
 from export.training.teachers import Boxer, Outliner

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from edge.errors import InputError
 from edge.files import write_whole
-from edge.terminal import progress
+from edge.system.terminal import progress
 from export.training.hardware import on_first_process, rank, share_gradients
 
 log = logging.getLogger(__name__)

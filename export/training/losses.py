@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edge.manifest import Calibration
+from edge.runtime.manifest import Calibration
 from export.training.hardware import best_device
 from export.training.photo_samples import Sample
 

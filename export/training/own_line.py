@@ -14,14 +14,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from edge.config import Config
 from edge.errors import InputError
-from edge.manifest import Target
-from edge.pictures import write_picture
-from edge.pipeline import Grader, open_grader
+from edge.grading.grader import Grader, open_grader
+from edge.inspection.views import whole_view
+from edge.media.pictures import write_picture
+from edge.runtime.manifest import Target
+from edge.settings.config import Config
 from edge.store.gallery import plain_name
 from edge.types import RECHECK, Decision, Picture
-from edge.vision.views import whole_view
 from export.exporting import Order, export
 from export.training.belt_labelling import EmptyBelt, Labelled, label_photos, label_video
 from export.training.datasets import open_data
@@ -60,7 +60,7 @@ def teach_line(
     belt, data = EmptyBelt(empty, config), out / "labelled"
     with open_grader(config) as current:
         labelled = {
-            task: {name: _label(path, belt, current) for name, path in sources.items()}
+            task: {name: _label(path, belt, current, config) for name, path in sources.items()}
             for task, sources in given.items()
             if sources
         }
@@ -111,12 +111,8 @@ def _sources(task: str, pairs: Sequence[str]) -> dict[str, Path]:
     return sources
 
 
-def _label(path: Path, belt: EmptyBelt, current: Grader) -> Labelled:
-    found = (
-        label_photos(path, belt, current)
-        if path.is_dir()
-        else label_video(path, belt, current.config)
-    )
+def _label(path: Path, belt: EmptyBelt, current: Grader, config: Config) -> Labelled:
+    found = label_photos(path, belt, current) if path.is_dir() else label_video(path, belt, config)
     if len(found.fruit) < MIN_FRUIT_A_CLASS:
         raise InputError(
             f"{path} shows {len(found.fruit)} separate fruit, and {MIN_FRUIT_A_CLASS} are needed. "
@@ -133,7 +129,7 @@ def in_splits(things: Sequence[Thing]) -> dict[Split, Sequence[Thing]]:
 
 
 def _write(data: Path, labelled: dict[str, dict[str, Labelled]], belt: EmptyBelt) -> None:
-    """As class folders and a YOLO set, which every other command of edge-train reads too."""
+    """Writes class folders and a YOLO set, which every other command of edge-train reads too."""
     mark = data / ".made-by-edge-train"
     if data.exists() and not mark.exists():
         raise InputError(f"{data} was not written by edge-train line. Choose another --out.")
@@ -184,7 +180,7 @@ def _compare(labelled: dict[str, dict[str, Labelled]], current: Grader, new: Gra
         for name, found in classes.items():
             fruit, cells = in_splits(found.fruit)["test"], []
             for grader in (current, new):
-                decisions, manifest = _decide(grader, fruit), grader.bundle.manifest
+                decisions, manifest = _decide(grader, fruit), grader.manifest
                 known = name in (manifest.grades if task == "grade" else manifest.varieties)
                 right = sum(getattr(decision, task) == name for decision in decisions)
                 unsure = sum(decision.outlet == RECHECK for decision in decisions)

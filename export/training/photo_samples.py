@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.config import DetectorConfig
+from edge.inspection.detection import FruitDetector, unnested
+from edge.inspection.views import cut_view, whole_view
 from edge.runtime.bundle import STARTER, Bundle
 from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.runner import InputShapes
+from edge.settings.config import DetectorConfig
 from edge.types import Floats, Picture
-from edge.vision.detection import FruitDetector, unnested
-from edge.vision.views import cut_view, whole_view
 from export.training.augment import photographed, random_window
 from export.training.datasets import Data
 from export.training.items import Item, photo

@@ -44,7 +44,7 @@ def fit_head(
     truth = allowed_labels(val, design.labels)
 
     def val_surprise(head: Head) -> float:
-        """At the best temperature, since calibration will find that."""
+        """The loss at the best temperature, since calibration will find that."""
         logits = functional.linear(held_out, *head)[:, : len(design.labels)]
         sharpened = (logits * sharpness for sharpness in (0.7, 1, 1.4, 2, 2.8))
         return min(float(surprise(each.log_softmax(1), truth).mean()) for each in sharpened)

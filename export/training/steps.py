@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from edge.config import Config
 from edge.errors import InputError
-from edge.manifest import Calibration, HeadCalibration, Profile, Target
+from edge.runtime.manifest import Calibration, HeadCalibration, Profile, Target
+from edge.settings.config import Config
 from export.checkpoints import Design, checkpoints_in, save_checkpoint
 from export.exporting import Order, export
 from export.summary import print_summary

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 
 from edge.decision.fusion import fuse
 from edge.decision.gallery import Match
-from edge.manifest import GalleryCalibration
+from edge.runtime.manifest import GalleryCalibration
 from edge.types import Floats, Mask
 
 CONFIDENCES = np.linspace(0, 0.95, 20).round(2)
@@ -98,7 +98,7 @@ class Cascade:
 def cheapest_cascade(
     logits: Floats, temperatures: Floats, priors: Floats, costs: Floats, truth: Mask
 ) -> Cascade:
-    """Of those that lose few of the fruit which all members together get right.
+    """The cheapest of the cascades that lose few of the fruit which all members together get right.
 
     Fruit that a cascade gains is not set against them: among so many tried, some gain by luck.
     """

@@ -10,15 +10,16 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.arbitration import Arbitration, open_arbiter
-from edge.config import ArbiterConfig, Config
 from edge.errors import ConfigError
-from edge.health import Health
+from edge.grading.cases import open_arbiter
 from edge.language import link
 from edge.language.arbiter import MODEL_STUDIO, NoVerdict, endpoint
 from edge.language.question import Case, Verdict, load_descriptions
 from edge.runtime.bundle import STARTER, Bundle
+from edge.service.arbitration import Arbitration
+from edge.settings.config import ArbiterConfig, Config
 from edge.standard.assembly import PARTS
+from edge.system.health import Health
 from tests.arbiter_server import (
     ArbiterServer,
     candidates_in,

@@ -5,18 +5,18 @@ import numpy as np
 import onnx
 import pytest
 
-from edge.config import Config
 from edge.errors import BundleError, EdgeError
 from edge.files import packed, sha256, unpacked
-from edge.manifest import File
+from edge.grading.grader import open_grader
 from edge.parity.agreement import parity_of, passes
 from edge.parity.samples import simulated_samples
-from edge.pipeline import open_grader
 from edge.runtime.backends import cpu_runner, open_runners
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle, sealed
+from edge.runtime.manifest import File
 from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.openvino_runner import HAS_OPENVINO, OpenVinoRunner
 from edge.runtime.runner import InputShapes
+from edge.settings.config import Config
 
 
 def test_the_starter_is_small_and_has_unlike_members_and_its_credit():

@@ -2,7 +2,6 @@
 
 import subprocess
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count, islice
@@ -15,17 +14,15 @@ import pytest
 from edge.camera import cameras, feed
 from edge.camera.source import Source
 from edge.camera.sources import open_source
-from edge.config import CameraConfig, Config, SimulatorConfig
 from edge.errors import CameraError
-from edge.health import Health
-from edge.line import Line
-from edge.orders import Orders
-from edge.pictures import write_picture
-from edge.pipeline import open_grader
-from edge.recipes import Recipe
+from edge.grading.grader import open_grader
+from edge.media.pictures import write_picture
+from edge.settings.config import CameraConfig, Config, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
+from edge.system.health import Health
 from edge.types import Frame
 from tests.conftest import free_port, needs, until
+from tests.line import Line
 from tests.station import SMALL, network_camera, serving
 
 CAMERA = SMALL | {"timeout_s": 2}
@@ -156,22 +153,17 @@ def test_a_change_of_resolution_ends_no_run_and_passes_nothing_that_it_cut(comma
 
 def test_fruit_that_stood_still_through_a_break_is_not_counted_again():
     config = Config(camera=SMALL, simulator={"fruit": 12, "stops": False})
-    frames, orders = (
-        SimulatedBelt(config.simulator, config.camera).frames(),
-        Orders(1, Recipe(name="a")),
-    )
-    with open_grader(config) as grader, ThreadPoolExecutor(1) as helper:
-        line = Line(grader, lambda: 0, helper)
-        before = list(islice(frames, 20))
-        fruit = [passed for frame in before for passed in line.step(frame, orders)]
-        fruit += line.finish("camera_fault")
-        assert not line.resumes_with(before[10])
-        assert line.resumes_with(before[-1])
+    frames = SimulatedBelt(config.simulator, config.camera).frames()
+    with open_grader(config) as grader:
+        line, before = Line(grader, config), list(islice(frames, 20))
+        for frame in before:
+            line.step(frame)
+        line.finish("camera_fault")
         for frame in (before[-1], *frames):
-            fruit += line.step(
-                replace(frame, time_s=frame.time_s + 60, index=frame.index - 19), orders
-            )
-    assert len(fruit + line.finish()) == 12
+            later = replace(frame, time_s=frame.time_s + 60, index=frame.index - 19)
+            line.step(later, after_break=frame is before[-1])
+        line.finish()
+    assert (len(line.decided), line.blind_s) == (12, 0)
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from edge.camera.cameras import on_our_clock
 from edge.camera.capture import LIVE_FRAMES, Capture
 from edge.camera.source import Source
 from edge.camera.sources import open_source
-from edge.config import CameraConfig
 from edge.errors import CameraError
-from edge.pictures import write_picture
+from edge.media.pictures import write_picture
+from edge.settings.config import CameraConfig
 from edge.types import Frame
 
 

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge import checks, machine
-from edge.config import Config
-from edge.jetson import Jetson
-from edge.machine import MachineError
+from edge.commands import checks, machine
+from edge.commands.machine import MachineError
+from edge.settings.config import Config
+from edge.system.jetson import Jetson
 
 ORIN_NANO_MODES = """\
 # < POWER_MODEL ID=9 NAME=99W >

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from edge.config import Config, load_config
 from edge.errors import ConfigError
-from edge.secrets import without_secrets
+from edge.settings.config import Config, load_config
+from edge.settings.secrets import without_secrets
 
 DOCUMENTED = Path(__file__).parents[2] / "config.yaml"
 

@@ -1,29 +1,24 @@
 """The tracker and the line, on scripted boxes. All fruit look exactly alike: the hardest case."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from edge.config import BeltConfig, Config
+from edge.belt.motion import OVERLOAD
 from edge.decision.judge import Judge
-from edge.line import Line
-from edge.orders import Orders
-from edge.pipeline import Grader
-from edge.recipes import Recipe
+from edge.grading.grader import Grader
+from edge.settings.config import BeltConfig, Config
 from edge.types import Detections, Frame
-from edge.vision.motion import OVERLOAD
 from tests import factories
+from tests.line import Line
 
 DIAMETER = 40
 WIDTH, HEIGHT = 520, 300
 LANES_Y = (50, 150, 250)
 # A box's score carries its fruit's number, so that identities can be checked and not only counts.
 SCORE, SCORE_STEP = 0.8, 1e-5
-HELPER = ThreadPoolExecutor(1)
-ORDERS = Orders(1, Recipe(name="any"))
 
 
 @dataclass
@@ -50,8 +45,8 @@ def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s
         inspect=inspect,
         inspect_each=inspect,
     )
-    grader = Grader(config, None, detector, inspector, Judge(factories.manifest(), config))
-    line = Line(grader, lambda: index / 30 + lag_s, HELPER)
+    manifest = factories.manifest()
+    line = Line(Grader(manifest, detector, inspector, Judge(manifest, config)), config, lag_s=lag_s)
     picture, outcome = np.zeros((size[1], size[0], 3), np.uint8), Outcome()
     for index, centres in enumerate(frames):
         if centres is None:
@@ -61,11 +56,10 @@ def grade(frames, belt=None, size=(WIDTH, HEIGHT), fruit_probability=0.99, lag_s
         seen = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0.35 * DIAMETER
         scores = SCORE + SCORE_STEP * np.array(list(centres)) - 0.6 * (index in faint)
         found.append(Detections(boxes, scores)[seen])
-        fruit = line.step(Frame(picture, index / 30, index), ORDERS)
-        outcome.decisions += [passed.decision for passed in fruit]
-        outcome.alarms |= {line.alarm} - {None}
-        outcome.most_tracks = max(outcome.most_tracks, len(line._tracker.tracks))
-    outcome.decisions += [passed.decision for passed in line.finish()]
+        line.step(Frame(picture, index / 30, index))
+        outcome.most_tracks = max(outcome.most_tracks, len(line.tracks))
+    line.finish()
+    outcome.decisions, outcome.alarms = [one.decision for one in line.decided], line.alarms
     return outcome
 
 

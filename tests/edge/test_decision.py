@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from edge.config import Config
 from edge.decision.fusion import fuse, route
 from edge.decision.grading import attention, worst_view_grade
 from edge.decision.judge import Judge
+from edge.settings.config import Config
 from tests.factories import evidence, manifest, view
 
 GOOD, BAD = (0.96, 0.03, 0.01), (0.01, 0.02, 0.97)

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.config import Config
 from edge.decision.declaring import lot_terms
 from edge.decision.gallery import References
 from edge.decision.judge import Judge
 from edge.errors import InputError
 from edge.kinds import all_kinds, kind_of
-from edge.manifest import Calibration, GalleryCalibration, Head, Heads, Kind
 from edge.recipes import Recipe, load_recipe
 from edge.runtime.bundle import Bundle
+from edge.runtime.manifest import Calibration, GalleryCalibration, Head, Heads, Kind
+from edge.settings.config import Config
 from edge.standard.assembly import PARTS
 from edge.types import Declared, Evidence
 from tests.factories import manifest, view

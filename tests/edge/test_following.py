@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.config import BeltConfig, CameraConfig, SimulatorConfig
+from edge.belt.following import BeltFollower
+from edge.settings.config import BeltConfig, CameraConfig, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.types import Detections
-from edge.vision.following import BeltFollower
 
 CAMERA = CameraConfig(width=640, height=360)
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge import manifest
 from edge.files import packed, unpacked
-from edge.pictures import write_picture
+from edge.media.pictures import write_picture
+from edge.runtime import manifest
 from edge.store import schema
 from edge.store.records import DATABASE_FILE, Records
 
@@ -29,7 +29,7 @@ def tables(folder):
         return {name: list(map(dict, db.execute(f"SELECT * FROM {name}"))) for name in names}
 
 
-@pytest.mark.parametrize("version", range(1, schema.FORMAT + 1))
+@pytest.mark.parametrize("version", range(schema.FIRST_FORMAT, schema.FORMAT + 1))
 def test_records_of_every_format_open_whole_and_go_on(commands, version):
     state = shutil.copytree(FIXTURES / f"state-{version}", commands.folder / "state")
     before = tables(state)
@@ -44,6 +44,16 @@ def test_records_of_every_format_open_whole_and_go_on(commands, version):
         "simulator: {fruit: 2, step_diameters: 1, stops: no}"
     )
     assert [one["id"] for one in commands.json_lines("run", "--config", "short.yaml")] == [7, 8]
+
+
+def test_new_records_have_the_columns_of_migrated_ones(tmp_path):
+    def columns(folder):
+        with closing(Records(folder)) as records:
+            query = """SELECT m.name, c.name, c.type, c.dflt_value
+                FROM sqlite_master AS m LEFT JOIN pragma_table_info(m.name) AS c"""
+            return set(records.tuples(query))
+
+    assert columns(tmp_path) == columns(shutil.copytree(FIXTURES / "state-4", tmp_path / "old"))
 
 
 @pytest.mark.parametrize("version", range(1, manifest.FORMAT + 1))

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.pictures import read_bgr, write_picture
+from edge.media.boxes import ious
+from edge.media.pictures import read_bgr, write_picture
 from edge.simulator.blemishes import paint_blemish
-from edge.vision.detection import ious
 
 
 @pytest.fixture

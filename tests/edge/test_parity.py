@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from edge.manifest import Parity
 from edge.parity.agreement import passes, same_decisions
 from edge.parity.samples import Samples
+from edge.runtime.manifest import Parity
 
 CROP, FRAME = np.zeros((1, 8, 8, 3), np.uint8), np.zeros((1, 64, 64, 3), np.uint8)
 

@@ -3,10 +3,10 @@ import pytest
 from PIL import Image
 
 from edge.errors import InputError
-from edge.pictures import pictures_in, read_bgr
+from edge.inspection.detection import unnested, without_duplicates
+from edge.inspection.views import PADDING_GREY, cut_view, whole_view
+from edge.media.pictures import pictures_in, read_bgr
 from edge.types import Detections
-from edge.vision.detection import unnested, without_duplicates
-from edge.vision.views import PADDING_GREY, cut_view, whole_view
 
 ORANGE_RGB = (250, 130, 20)
 UNDO_ORIENTATION = {

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 from edge.camera.sources import open_source
-from edge.config import CameraConfig
-from edge.pictures import write_picture
-from edge.video import truth_file
+from edge.media.pictures import write_picture
+from edge.media.video import truth_file
+from edge.settings.config import CameraConfig
 from tests.conftest import needs
 
 FRUIT_FIELDS = {

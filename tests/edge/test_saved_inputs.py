@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from edge.config import load_config
 from edge.errors import ConfigError
 from edge.language.question import load_descriptions
+from edge.media.pictures import read_bgr, write_picture
 from edge.parity.samples import simulated_samples
-from edge.pictures import read_bgr, write_picture
 from edge.recipes import load_recipe
+from edge.settings.config import load_config
 from tests.conftest import needs
 from tests.edge.test_pictures import UNDO_ORIENTATION
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from edge.camera.sources import open_source
-from edge.config import CameraConfig, SimulatorConfig
 from edge.errors import InputError
-from edge.pictures import write_picture
+from edge.grading.size_calibration import scale_from
+from edge.media.pictures import write_picture
+from edge.settings.config import CameraConfig, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
-from edge.sizing import scale_from
 from edge.store.scale import Scale, load_scale, save_scale
 
 

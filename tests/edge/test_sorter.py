@@ -7,16 +7,16 @@ import pytest
 import yaml
 from pymodbus.client import ModbusTcpClient
 
-from edge.config import Config, SorterConfig, load_config
 from edge.decision.judge import Judge
 from edge.errors import ConfigError
-from edge.health import Alarm, Health
-from edge.orders import refuse_unusable
+from edge.lots.active import refuse_unusable
 from edge.outputs import registers
 from edge.outputs.gates import GateTimer
 from edge.outputs.sorter import Sorter
 from edge.outputs.wiring import open_sorter
 from edge.recipes import Recipe, load_recipe
+from edge.settings.config import Config, SorterConfig, load_config
+from edge.system.health import Alarm, Health
 from edge.types import BeltPosition, Place
 from examples import plc
 from tests.belt_time import gate_errors_ms
@@ -38,7 +38,7 @@ EJECTORS = {
 
 def send(sorter, decision=GOOD, lane=1, travel=0, lot=1):
     sorter.expect(place := Place(lane, travel, 0.08))
-    sorter.send(place, decision, lot, RECIPE)
+    return sorter.send(place, decision, lot, RECIPE)
 
 
 @contextmanager
@@ -133,7 +133,8 @@ def test_a_fruit_that_waits_for_its_verdict_keeps_its_place_in_its_own_lane_only
 def test_an_outlet_that_the_sorter_lacks_goes_to_recheck_with_an_alarm():
     health = Health()
     with modbus(health) as (sorter, client, _):
-        send(sorter, replace(GOOD, outlet="juice"))
+        told = send(sorter, replace(GOOD, outlet="juice"))
+        assert (told.outlet, told.doubts) == ("recheck", ("no_outlet",))
         assert read(client).outlet == 0
     assert "'juice'" in str(health.alarms())
 
@@ -154,6 +155,30 @@ def test_a_gate_waits_out_a_stop_and_fires_once():
     timer.position = BeltPosition(60, 0, 0.7, 1, 0)
     assert timer.next_s() == pytest.approx(60.05)
     assert [len(timer.fire(time_s)) for time_s in (60.04, 60.051, 60.06)] == [0, 1, 0]
+
+
+def test_a_verdict_that_comes_after_the_belt_was_lost_fires_no_gate():
+    health, config = Health(), SorterConfig(modbus_port=1, **GATES)
+    timer, held = GateTimer(health), registers.Registers(config, health, 1, rehearsal=False)
+    sorter = Sorter(config, GRADES, [timer, held], health)
+    sorter.expect(waiting := Place(1, 50, 0.08, epoch=0))
+    held.belt_moved(BeltPosition(0, 0, 0, 1, 0, epoch=1))
+    sorter.send(waiting, BAD, 1, RECIPE)
+    for time_s in np.arange(0, 60, 0.02):
+        timer.position = BeltPosition(time_s, 0, time_s, 1, 0, epoch=1)
+        assert timer.fire(time_s) == []
+    assert health.losses["gate_commands"] == 1
+    assert plc.Block(*held.read()).to_gate_ms == registers.UNKNOWN
+
+
+def test_after_a_restart_the_pins_get_the_fruit_on_its_way_and_the_plc_no_repeat():
+    health, config = Health(), SorterConfig(modbus_port=1, **GATES)
+    timer, held = GateTimer(health), registers.Registers(config, health, 1, rehearsal=False)
+    for travel in (4.0, 4.9):
+        Sorter(config, GRADES, [timer, held], health).resend(Place(1, travel, 0.08), "bad", 5)
+    timer.position = BeltPosition(0, 0, 5.6, 1, 0)
+    assert [len(timer.fire(time_s)) for time_s in (0.04, 0.051)] == [0, 1]
+    assert (health.losses["gate_commands"], plc.Block(*held.read()).sequence) == (0, 0)
 
 
 def test_a_gate_does_not_fire_blind_or_late_and_says_so():

@@ -7,15 +7,15 @@ import numpy as np
 import onnx
 import pytest
 
-from edge.config import STANDARD_NAME, Config
+from edge.grading.grader import open_grader
+from edge.inspection.views import whole_view
+from edge.media.pictures import pictures_in, read_bgr, write_picture
 from edge.parity.agreement import parity_of
-from edge.pictures import pictures_in, read_bgr, write_picture
-from edge.pipeline import open_grader
 from edge.runtime.backends import cpu_runner
 from edge.runtime.graphs import LEVELS, with_integer_products
+from edge.settings.config import STANDARD_NAME, Config
 from edge.standard.assembly import standard_bundle
 from edge.standard.published import published_weights
-from edge.vision.views import whole_view
 
 
 def fruit_in(commands, *arguments):

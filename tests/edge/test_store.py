@@ -3,15 +3,16 @@ from contextlib import closing
 
 import pytest
 
-from edge.config import Config
 from edge.decision.judge import Judge
 from edge.errors import InputError, NewerFormatError, StoreError
-from edge.health import Health
-from edge.lots import correct_fruit
+from edge.lots.actions import correct_fruit
 from edge.recipes import Recipe
+from edge.settings.config import Config
 from edge.store import pictures
 from edge.store.recorder import Recorder
 from edge.store.records import DATABASE_FILE, Records, fruit_row
+from edge.store.service_lock import sole_service
+from edge.system.health import Health
 from tests.conftest import until
 from tests.factories import evidence, manifest
 
@@ -166,3 +167,14 @@ def test_a_closed_lot_is_deleted_whole_and_no_other(records, row):
 def test_a_commit_is_on_the_disk_before_it_returns(records):
     assert records.rows("PRAGMA synchronous") == [{"synchronous": 2}]
     assert records.rows("PRAGMA journal_mode") == [{"journal_mode": "wal"}]
+
+
+def test_a_closed_lot_is_final_once_the_service_says_so_or_is_gone(records, tmp_path):
+    with sole_service(tmp_path):
+        first, second = (
+            (records.current_lot(USUAL, simulated=False), records.close_lot(simulated=False))[1]
+            for _ in range(2)
+        )
+        records.finish_lots(before=second + 1, but={second})
+        assert [records.lot(lot)["final"] for lot in (first, second)] == [True, False]
+    assert records.lot(second)["final"]

@@ -15,11 +15,11 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from edge import service
-from edge.config import Config
-from edge.pictures import write_picture
+from edge.media.pictures import write_picture
 from edge.runtime.bundle import STARTER
-from edge.supervision import Supervisor
+from edge.service import startup
+from edge.settings.config import Config
+from edge.system.supervision import Supervisor
 
 WATCHDOG_S = 1
 PATIENCE_S = 120
@@ -133,8 +133,8 @@ def test_it_is_not_ready_until_a_frame_is_graded(commands, systemd):
 
 
 def test_sigterm_does_not_wait_for_start_up(commands, systemd):
-    slow = "import time; from edge import cli, service; "
-    slow += "service.open_grader = lambda _: time.sleep(3600); cli.main()"
+    slow = "import time; from edge.commands import cli; from edge.service import startup; "
+    slow += "startup.open_grader = lambda _: time.sleep(3600); cli.main()"
     with commands.start("python", "-c", slow, "run") as process:
         try:
             systemd.hear()
@@ -159,7 +159,7 @@ def test_a_damaged_bundle_is_never_ready_and_the_status_says_why(commands, syste
 
 @pytest.mark.parametrize(("ready", "exit_status"), [(False, 1), (True, 0)])
 def test_a_start_that_hangs_ends_the_process(commands, systemd, ready, exit_status):
-    hang = "import time; from edge.supervision import Supervisor; s = Supervisor(); "
+    hang = "import time; from edge.system.supervision import Supervisor; s = Supervisor(); "
     hang += f"s.expect_progress_within(2); {ready} and s.progress(str); time.sleep(4)"
     ended = subprocess.run([sys.executable, "-c", hang], env=commands.environment)
     assert ended.returncode == exit_status
@@ -204,9 +204,9 @@ def test_a_lost_socket_is_logged_once_and_readiness_is_sent_again(tmp_path, capl
 
 @pytest.mark.parametrize("on_jetson", [True, False])
 def test_the_cpu_on_a_jetson_is_warned_of(tmp_path, monkeypatch, caplog, on_jetson):
-    monkeypatch.setattr(service, "is_jetson", lambda: on_jetson)
+    monkeypatch.setattr(startup, "is_jetson", lambda: on_jetson)
     write_picture(frames_of_one_file(tmp_path, 1), np.zeros((64, 64, 3), np.uint8))
     config = Config(source=str(tmp_path / "frames"), state=tmp_path)
     with caplog.at_level(logging.WARNING):
-        service.serve(config, print, threading.Event(), service.RunOptions())
+        startup.serve(config, print, threading.Event(), startup.RunOptions())
     assert ("edge-export --target jetson" in caplog.text) == on_jetson

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from edge.pictures import pictures_in
+from edge.media.pictures import pictures_in
 
 NAME = "Tomate marrón"
 

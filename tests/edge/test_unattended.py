@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edge import service
-from edge.config import Config
+from edge.service import startup
+from edge.settings.config import Config
 from edge.store import records
 from tests.conftest import needs, until
 from tests.network import connections_of
@@ -100,7 +100,7 @@ def test_a_jump_to_1970_harms_no_order_or_deadline_and_is_flagged(
 
     monkeypatch.setattr(records, "datetime", SimpleNamespace(now=now))
     config = Config(source=str(belt_video), console={"enabled": False})
-    service.serve(config, fruit.append, threading.Event(), service.RunOptions())
+    startup.serve(config, fruit.append, threading.Event(), startup.RunOptions())
     assert [one["id"] for one in fruit] == list(range(1, 25))
     assert [one["time_s"] for one in fruit] == sorted(one["time_s"] for one in fruit)
     assert not any("late" in one["doubts"] for one in fruit)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.config import Config
 from edge.decision.gallery import References
 from edge.decision.judge import Judge
 from edge.decision.recipe import sorted_by
-from edge.manifest import Calibration, Gallery, GalleryCalibration, Stage, Trait
-from edge.pipeline import Grader
+from edge.grading.grader import Grader
 from edge.recipes import Recipe
+from edge.runtime.manifest import Calibration, Gallery, GalleryCalibration, Stage, Trait
+from edge.settings.config import Config
 from edge.types import Evidence
 from tests.factories import NO_FILE, VARIETIES, evidence, manifest, model, view
 
@@ -64,8 +64,7 @@ def test_on_a_belt_a_heavy_member_sees_one_view(cheap_says, variety_views, views
                 for seen, names in zip(looks, wanted, strict=True)
             ]
 
-    config, seen = Config(belt={"variety_views": variety_views}), []
-    grader = Grader(config, None, None, Inspector(), judge_with_gallery())
+    grader, seen = Grader(manifest(), None, Inspector(), judge_with_gallery(), variety_views), []
     for _ in range(3):
         seen += grader.next_looks([(seen, view())])
     (seen,) = grader.examined([seen])

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from edge.config import WriterConfig
 from edge.language.wording import EXAMPLES, accepted, by_template, conversation
 from edge.language.writer import Writer
 from edge.reports.statements import about_lot
+from edge.settings.config import WriterConfig
 from tests.varied_reports import is_faithful, varied_figures, varied_statements
 
 FACTS = ("120 fruit were graded", "5.0% were graded bad", "class I is over its tolerance")

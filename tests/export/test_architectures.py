@@ -13,6 +13,8 @@ from export.engines import build_engine
 from export.precision import eight_bit, half_precision, offers_int8
 from export.to_onnx import to_onnx
 
+pytestmark = pytest.mark.heavy
+
 # Role, backbone, input size, and whether INT8 is offered.
 ARCHITECTURES = [
     ("detector", "yolov8n-triplet-afm", None, True),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge.errors import InputError
-from edge.pictures import write_picture
+from edge.media.pictures import write_picture
 from export.training.datasets import open_data
 
 PICTURE = np.full((32, 32, 3), 128, np.uint8)

@@ -8,13 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from edge.camera.sources import open_source
-from edge.config import CameraConfig, Config
-from edge.jetson import is_jetson
+from edge.grading.grader import open_grader
 from edge.parity.agreement import passes
-from edge.pipeline import open_grader
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle
 from edge.runtime.tensorrt_runner import import_tensorrt
+from edge.settings.config import CameraConfig, Config
+from edge.system.jetson import is_jetson
 from tests.conftest import Commands, why_no_gpu
+
+pytestmark = pytest.mark.heavy
 
 
 @pytest.fixture(scope="module")

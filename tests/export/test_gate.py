@@ -5,11 +5,13 @@ import shutil
 
 import pytest
 
+from edge.media.pictures import as_jpeg
 from edge.parity.samples import simulated_samples
-from edge.pictures import as_jpeg
 from edge.runtime.bundle import MANIFEST_FILE, Bundle, sealed
 from tests.conftest import REPOSITORY, Commands
 from tests.station import serving
+
+pytestmark = pytest.mark.heavy
 
 EXPORT = ("edge-export", "--target", "cuda", "--from", "starter", "--out", "bundle")
 CHECK = ("edge-grade", "check", "--bundle", "bundle")

@@ -2,12 +2,12 @@
 
 import pytest
 
-from edge.config import CameraConfig, Config, SimulatorConfig
 from edge.errors import InputError
+from edge.media.video import VideoFile
 from edge.runtime.bundle import Bundle
+from edge.settings.config import CameraConfig, Config, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.standard.assembly import standard_bundle
-from edge.video import VideoFile
 from export.training.belt_labelling import EmptyBelt, label_video
 from export.training.cli import app
 

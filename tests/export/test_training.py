@@ -2,24 +2,25 @@
 
 import json
 import shutil
-import socket
 import sys
 
 import numpy as np
 import pytest
 import yaml
+from huggingface_hub import hf_hub_download
 
 from edge.errors import InputError
-from edge.pictures import read_bgra, write_picture
+from edge.media.pictures import read_bgra, write_picture
 from edge.runtime.bundle import STARTER, Bundle
 from edge.simulator import drawn
 from edge.simulator.sprites import place
 from export.checkpoints import checkpoints_in
+from export.training import teachers
 from export.training.cli import app
 from export.training.datasets import open_data
 from export.training.detector_samples import SceneMaker
 from export.training.labelling import label_folder
-from tests.conftest import needs
+from tests.conftest import free_port, needs
 from tests.network import connections_of
 
 CNN, VIT = "test_resnet.r160_in1k@64", "test_vit.r160_in1k@64"
@@ -130,34 +131,39 @@ def test_a_student_joins_a_cascade_and_the_starter_supplies_the_rest(paper_run, 
     assert manifest.calibration.heads == starter.calibration.heads
 
 
-def test_two_processes_under_torchrun_train_one_model(sets, commands):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+# Each process fits one weight to a value of its own, and ends at their mean only if they share.
+TEAM = """
+import sys, torch
+from pathlib import Path
+from export.training.hardware import rank
+from export.training.loop import Schedule, fit
+model = torch.nn.Linear(1, 1, bias=False)
+torch.nn.init.zeros_(model.weight)
+def loss(_):
+    return (model.weight - 2 * rank()).square().sum()
+fit(model, torch.optim.SGD(model.parameters(), 0.3), loss, Schedule(40, 1), Path("w.pt"), "a")
+Path(f"weight-{rank()}").write_text(str(model.weight.item()))
+"""
+
+
+def under_torchrun(commands, *program):
     commands.environment["GLOO_SOCKET_IFNAME"] = "lo"
-    grade = (
-        "grade",
-        "--data",
-        sets / "cut",
-        "--backbone",
-        VIT,
-        "--mode",
-        "full",
-        "--steps",
-        3,
-        *SMALL,
-    )
-    launch = (
-        "--nproc-per-node",
-        2,
-        "--master-addr",
-        "127.0.0.1",
-        "--master-port",
-        port,
-        "--no-python",
-    )
-    program = (commands.bin_folder / "edge-train", *grade, "--out", "team")
-    commands.run(sys.executable, "-m", "torch.distributed.run", *launch, *program)
+    team = ("--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port())
+    commands.run(sys.executable, "-m", "torch.distributed.run", *team, "--no-python", *program)
+
+
+@pytest.mark.heavy
+def test_two_processes_share_their_gradients(commands):
+    under_torchrun(commands, sys.executable, "-c", TEAM)
+    weights = [float((commands.folder / f"weight-{rank}").read_text()) for rank in range(2)]
+    assert weights == pytest.approx([1, 1], abs=0.01)
+
+
+@pytest.mark.heavy
+def test_two_processes_under_torchrun_train_one_model(sets, commands):
+    grade = ("grade", "--data", sets / "cut", "--backbone", VIT, "--mode", "full", "--steps", 3)
+    grade += tuple(SMALL)
+    under_torchrun(commands, commands.bin_folder / "edge-train", *grade, "--out", "team")
     edge_train(*grade, "--out", commands.folder / "alone")
     team, alone = (checkpoints_in(commands.folder / run)[0].load() for run in ("team", "alone"))
     assert team.head.weight.isfinite().all()
@@ -180,13 +186,16 @@ def test_a_pattern_that_matches_nothing_is_named_before_training(sets, tmp_path)
         open_data(tmp_path, "train")
 
 
+@pytest.mark.heavy
 def test_pretrained_models_box_and_cut_out_a_real_lemon(tmp_path, photos):
     (tmp_path / "in").mkdir()
     shutil.copy(sorted((photos / "quality_lemon" / "val" / "good").iterdir())[0], tmp_path / "in")
-    try:
-        assert label_folder(tmp_path / "in", tmp_path / "out", single=True) == 1
-    except InputError as error:
-        pytest.skip(str(error))
+    for repository in (teachers.BOXER, teachers.OUTLINER):
+        try:
+            hf_hub_download(repository, "config.json")
+        except OSError as error:
+            pytest.skip(f"{repository} cannot be fetched: {error}")
+    assert label_folder(tmp_path / "in", tmp_path / "out", single=True) == 1
     (cutout,) = (read_bgra(path) for path in (tmp_path / "out").glob("*.png"))
     blue, _, red, _ = cutout[cutout[..., 3] > 200].mean(axis=0)
     assert 0.65 < (cutout[..., 3] > 127).mean() < 0.85

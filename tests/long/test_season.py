@@ -15,9 +15,10 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge import pipeline, service
 from edge.camera.source import Source
-from edge.config import Config
+from edge.grading import grader
+from edge.service import startup
+from edge.settings.config import Config
 from edge.types import Detections, Frame
 from tests.conftest import free_port
 from tests.plc import polling_plc
@@ -41,7 +42,7 @@ def belt_of_discs():
     return np.hstack([belt, belt[:, :WIDTH]]), fruit
 
 
-def discs_in(picture, _):
+def discs_in(picture, *_):
     outlines, _ = cv2.findContours((picture[..., 2] > 128).view("u1"), 0, cv2.CHAIN_APPROX_SIMPLE)
     boxes = np.reshape(
         [(x, y, x + w, y + h) for x, y, w, h in map(cv2.boundingRect, outlines)], (-1, 4)
@@ -96,18 +97,16 @@ def test_memory_handles_and_time_a_frame_stay_level(monkeypatch):
             yield Frame(picture, index / 30, index)
 
     def grade():
-        monkeypatch.setattr(pipeline, "open_runners", stand_in_models)
-        monkeypatch.setattr(pipeline.References, "from_file", lambda _: None)
-        monkeypatch.setattr(pipeline, "prove", lambda *_: None)
-        monkeypatch.setattr(
-            pipeline, "FruitDetector", lambda *_: SimpleNamespace(in_frame=discs_in)
-        )
+        monkeypatch.setattr(grader, "open_runners", stand_in_models)
+        monkeypatch.setattr(grader.References, "from_file", lambda _: None)
+        monkeypatch.setattr(grader, "prove", lambda *_: None)
+        monkeypatch.setattr(grader, "FruitDetector", lambda *_: SimpleNamespace(in_frame=discs_in))
         source = Source("discs", film(), 30, simulated=True)
-        monkeypatch.setattr(service, "source_of", lambda *_, **__: source)
+        monkeypatch.setattr(startup, "source_of", lambda *_, **__: source)
         sorter = {"rehearse": True, "modbus_port": modbus}
         config = Config(console={"port": console}, sorter=sorter, belt={"lanes": LANES, "views": 2})
-        return service.serve(
-            config, lambda _: next(announced), threading.Event(), service.RunOptions()
+        return startup.serve(
+            config, lambda _: next(announced), threading.Event(), startup.RunOptions()
         )
 
     with (

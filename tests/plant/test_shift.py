@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edge.pictures import pictures_in
+from edge.media.pictures import pictures_in
 from tests.conftest import free_port, needs, until
 from tests.station import SMALL, network_camera, serving
 

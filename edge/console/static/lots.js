@@ -38,7 +38,7 @@ export async function reports(screen) {
   const rows = (await get("/api/lots")).map((lot) => {
     const opened = new Date(lot.opened_utc).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     const fruit = `${lot.fruit.toLocaleString("en")} ${lot.simulated ? "simulated " : ""}fruit`;
-    const about = element("small", {}, [opened, fruit, lot.recipe, lot.closed_utc ? "closed" : "open"].join(" · "));
+    const about = element("small", {}, [opened, fruit, lot.recipe, lot.final ? "closed" : lot.closed_utc ? "closed, not yet final" : "open"].join(" · "));
     const link = (to, text) => element("a", { className: "button", href: `#${to}/${lot.id}` }, text);
     const title = element("p", {}, element("b", {}, lotTitle(lot)), about);
     return element("div", {}, title, link("review", "Review"), link("report", "Report"));

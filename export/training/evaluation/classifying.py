@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.manifest import Model
-from edge.pictures import resized
-from edge.pipeline import Grader
-from edge.terminal import progress
+from edge.grading.grader import Grader
+from edge.inspection.views import whole_view
+from edge.media.pictures import resized
+from edge.runtime.manifest import Model
+from edge.system.terminal import progress
 from edge.types import Picture, View
-from edge.vision.views import whole_view
 from export.training.datasets import Data
 from export.training.evaluation.scores import Answer, Result, classification_figures, share
 from export.training.items import photo
@@ -26,7 +26,7 @@ def thumbnail(crop_bgr: Picture) -> Picture:
 
 def varieties(grader: Grader, data: Data) -> Result:
     """Accuracy is the fusion's. What the gallery then makes of routed fruit stands beside it."""
-    judge, manifest = grader.judge.varieties, grader.bundle.manifest
+    judge, manifest = grader.judge.varieties, grader.manifest
     answers, by_gallery, gmacs, by_member = [], [], [], defaultdict(list)
     passes = 2 if manifest.calibration.profile == "paper" else 1
     for item in progress(data.photos.items, "Varieties"):

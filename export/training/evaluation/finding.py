@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from edge.pipeline import Grader
+from edge.grading.grader import Grader
+from edge.media.boxes import ious
 from edge.simulator.sprites import place, shrunk
-from edge.terminal import progress
+from edge.system.terminal import progress
 from edge.types import Decision, Detections, Floats, Picture
-from edge.vision.detection import ious
 from export.training.augment import log_uniform, random_window
 from export.training.datasets import Data
 from export.training.detector_samples import SceneMaker

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from edge.decision.gallery import References
-from edge.pipeline import Grader
-from edge.teaching import ADVISED_PHOTOS, framings, reference_embeddings
-from edge.terminal import progress
+from edge.grading.grader import Grader
+from edge.grading.teaching import ADVISED_PHOTOS, framings, reference_embeddings
+from edge.inspection.views import whole_view
+from edge.system.terminal import progress
 from edge.types import Floats
-from edge.vision.views import whole_view
 from export.training.datasets import Data, open_data
 from export.training.evaluation.scores import Result, share
 from export.training.items import Item, photo

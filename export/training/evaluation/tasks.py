@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from edge.errors import InputError
-from edge.pipeline import Grader
+from edge.grading.grader import Grader
 from export.training.datasets import Data
 from export.training.evaluation import classifying, finding, matching, transfer
 from export.training.evaluation.scores import Result
 
 
 def evaluate_on(grader: Grader, data: Data) -> Iterator[Result]:
-    manifest = grader.bundle.manifest
+    manifest = grader.manifest
     heads = [(manifest.grader, manifest.grades), *((t.model, t.labels) for t in manifest.traits)]
     suited = [(model, labels) for model, labels in heads if set(data.grades) <= set(labels)]
     of_varieties = bool(data.photos) and set(data.varieties) <= set(manifest.varieties)

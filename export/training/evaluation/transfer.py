@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from edge.pipeline import Grader
+from edge.grading.grader import Grader
+from edge.inspection.views import whole_view
 from edge.simulator.blemishes import Painter
 from edge.simulator.textures import noise, plain, shaded
-from edge.terminal import progress
+from edge.system.terminal import progress
 from edge.types import Floats, Picture
-from edge.vision.views import whole_view
 from export.training.augment import recoloured
 from export.training.classifier_samples import Stage, painted
 from export.training.datasets import Data
@@ -26,7 +26,7 @@ DEFECTS_OF_EACH_KIND = 100
 
 def restaged(grader: Grader, data: Data) -> Iterator[Result]:
     """Real fruit of the best and worst grades, with ground, framing, light and hue changed."""
-    manifest, rng = grader.bundle.manifest, np.random.default_rng(0)
+    manifest, rng = grader.manifest, np.random.default_rng(0)
     best, worst, stage = data.grades[0], data.grades[-1], Stage(data, grader.inspector.side_px)
     items = [item for item in data.cutouts.items if item.grades in ((best,), (worst,))]
     for varieties in sorted({item.varieties for item in items if item.grades == (worst,)}):

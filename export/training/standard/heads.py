@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from edge.kinds import plain_variety
-from edge.manifest import Kind
+from edge.runtime.manifest import Kind
 from export.training.standard.likeness import Likeness
 from export.training.standard.prompts import KindWords, TextTower, Words
 

@@ -12,10 +12,10 @@ from huggingface_hub import hf_hub_download
 from onnx.external_data_helper import set_external_data
 
 from edge.decision.gallery import References
-from edge.manifest import Gallery, Head, Heads, Manifest, Model
 from edge.parity.known import record_clearest_known
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle, sealed
 from edge.runtime.graphs import MIN_COMPACTED_WEIGHTS
+from edge.runtime.manifest import Gallery, Head, Heads, Manifest, Model
 from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.runner import InputShapes
 from edge.standard.assembly import filled
@@ -79,7 +79,7 @@ def make_parts(data_folder: Path, run: Path, schedule: Schedule, crops: int) -> 
 
 
 def _skeleton(graph: bytes, published: Path) -> bytes:
-    """In place of each large matrix that is as it was published, where the tower holds it."""
+    """The graph with each large published matrix replaced by its place in the tower."""
     model = onnx.load_from_string(graph)
     transposed = {node.input[1] for node in model.graph.node if node.op_type == "MatMul"}
     with published.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:

@@ -10,8 +10,8 @@ from pydantic import Field
 from torch import Tensor
 from transformers import AutoTokenizer, SiglipTextModel
 
-from edge.documents import Section, read_yaml
-from edge.manifest import Calibration
+from edge.runtime.manifest import Calibration
+from edge.settings.documents import Section, read_yaml
 from edge.standard.published import REPOSITORY, REVISION
 
 # It was trained on lower case, padded to this length.

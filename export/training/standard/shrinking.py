@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file, save
 
 from edge.files import write_whole
-from edge.terminal import progress
+from edge.system.terminal import progress
 from export.networks.siglip import PUBLISHED_SIDE_PX, PictureTower
 from export.training.classifier_samples import GradeSamples, VarietySamples
 from export.training.datasets import Data

@@ -1,0 +1,1 @@
+"""Step 2: where the belt is, and which fruit is which."""

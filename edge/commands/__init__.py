@@ -1,0 +1,1 @@
+"""edge-grade's commands."""

@@ -1,0 +1,314 @@
+"""edge-grade. Each command imports what it needs, so that --help is quick."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import signal
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import typer
+
+from edge.commands import lots, sorter
+from edge.errors import ConfigError, InputError
+from edge.settings.config import Direction, for_real_fruit, load_config
+from edge.settings.secrets import without_secrets
+from edge.system.terminal import (
+    AsJson,
+    BundleFolder,
+    ConfigFile,
+    StateFolder,
+    Variety,
+    WeightsFolder,
+    new_app,
+    progress,
+    run_app,
+)
+from edge.types import TraitKind
+
+log = logging.getLogger(__name__)
+
+app = new_app("Grade fruit from a camera, a video or photos.")
+
+app.add_typer(lots.app)
+app.add_typer(sorter.app, name="sorter")
+
+
+def _describe(fruit: dict[str, Any]) -> str:
+    doubts = f" ({', '.join(fruit['doubts'])})" if fruit["doubts"] else ""
+    traits = "".join(f"{fruit[kind]}, " for kind in get_args(TraitKind) if fruit[kind])
+    traits += f"{fruit['diameter_mm']:.0f} mm, " if fruit["diameter_mm"] else ""
+    return (
+        f"{fruit['variety']}{'?' * (fruit['route'] == 'guess')} {fruit['confidence']:.0%}, {traits}"
+        f"{fruit['grade']} {fruit['grade_confidence']:.0%} -> {fruit['outlet']}{doubts}"
+    )
+
+
+@app.command()
+def run(
+    source: Annotated[
+        str | None,
+        typer.Option(
+            help="A camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, "
+            "a video file, a folder of frames, or sim.",
+            show_default="sim",
+        ),
+    ] = None,
+    variety: Variety = None,
+    bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
+    state: StateFolder = None,
+    headless: Annotated[bool, typer.Option("--headless", help="Open no window.")] = False,
+    as_json: AsJson = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Also write the overlay to this video file.")
+    ] = None,
+    require_source: Annotated[
+        bool, typer.Option("--require-source", help="Refuse to fall back on the simulated belt.")
+    ] = False,
+    wait_for_camera: Annotated[
+        bool, typer.Option("--wait-for-camera", help="Start, with an alarm, if it is not there.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Grade the fruit that passes a camera, and record each one."""
+    settings = load_config(
+        config, source=source, variety=variety, bundle=bundle, weights=weights, state=state
+    )
+    if require_source and settings.source is None:
+        raise ConfigError(
+            f"No source is configured. Set 'source' in {config or 'a --config file'}."
+        )
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    def announce(fruit: dict[str, Any]) -> None:
+        print(json.dumps(fruit) if as_json else f"{fruit['id']:>6}  {_describe(fruit)}", flush=True)
+
+    from edge.service.startup import RunOptions, serve
+
+    serve(settings, announce, stop, RunOptions(headless, out, wait_for_camera))
+
+
+@app.command()
+def image(
+    paths: Annotated[list[str], typer.Argument(help="Photos, or folders of them.")],
+    whole: Annotated[bool, typer.Option("--whole", help="Take each picture as one fruit.")] = False,
+    as_json: AsJson = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Write annotated pictures to this folder.")
+    ] = None,
+    variety: Variety = None,
+    bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Grade the fruit in photos."""
+    from edge.grading.cases import open_arbiter
+    from edge.grading.grader import open_grader
+    from edge.grading.photos import grade_photos
+    from edge.grading.teaching import open_lessons
+    from edge.store.records import state_folder
+
+    failed = False
+    settings = for_real_fruit(
+        load_config(config, variety=variety, bundle=bundle, weights=weights, state=state)
+    )
+    with (
+        open_grader(settings) as grader,
+        open_lessons(grader, state_folder(settings.state)),
+        open_arbiter(settings) as arbiter,
+    ):
+        for result in grade_photos(grader, arbiter, settings, paths, whole=whole, out=out):
+            if "error" in result:
+                log.error("%s", result["error"])
+                failed = True
+            if as_json:
+                print(json.dumps(result), flush=True)
+            elif "fruits" in result:
+                print(f"{typer.format_filename(result['file'])}: {len(result['fruits'])} fruit")
+                for fruit in result["fruits"]:
+                    print(f"  {_describe(fruit)}")
+    raise typer.Exit(int(failed))
+
+
+@app.command()
+def teach(
+    name: Annotated[str, typer.Argument(help="The variety, new or known.")],
+    photos: Annotated[
+        list[Path] | None, typer.Argument(help="About five photos, or a folder of them.")
+    ] = None,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Remove the photos taught under this name.")
+    ] = False,
+    bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Add a variety to the gallery. A running grader learns it within a second or two."""
+    from edge.grading.grader import open_grader
+    from edge.grading.teaching import Lessons, photos_at
+    from edge.store.gallery import TaughtPhotos, plain_name
+    from edge.store.records import state_folder
+
+    settings = for_real_fruit(load_config(config, bundle=bundle, weights=weights, state=state))
+    taught = TaughtPhotos(state_folder(settings.state))
+    if forget and photos:
+        raise InputError("--forget takes a name and no photos.")
+    if forget:
+        taught.forget(plain_name(name, taught.varieties()))
+        print(f"Forgot {name}.")
+        return
+    with open_grader(settings) as grader:
+        name, count = Lessons(grader, state_folder(settings.state)).teach(
+            name, photos_at(photos or [])
+        )
+    print(f"{name} now has {count} reference photos, in {taught.folder / name}")
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(help="The video to write, such as belt.mp4.")],
+    fruit: Annotated[int | None, typer.Option(help="How many fruit.", show_default="100")] = None,
+    seed: Annotated[int | None, typer.Option(show_default="0")] = None,
+    photos: Annotated[
+        Path | None,
+        typer.Option(help="Cut-outs, on white or transparent.", show_default="drawn fruit"),
+    ] = None,
+    variety: Annotated[
+        str | None, typer.Option(help="Draw only this.", show_default="five")
+    ] = None,
+    grade: Annotated[str | None, typer.Option(help="Draw only this.", show_default="three")] = None,
+    lanes: Annotated[int | None, typer.Option(show_default="3")] = None,
+    direction: Annotated[Direction | None, typer.Option(show_default="right")] = None,
+    step: Annotated[
+        float | None, typer.Option(help="Top speed, in diameters a frame.", show_default="0.3")
+    ] = None,
+    spacing: Annotated[
+        float | None,
+        typer.Option(help="Least distance in a lane, in diameters.", show_default="2.5"),
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write a belt video and its ground truth."""
+    from edge.media.video import VideoFile, truth_file
+    from edge.simulator.belt import SimulatedBelt
+
+    chosen = {
+        "fruit": fruit,
+        "seed": seed,
+        "photos": photos,
+        "variety": variety,
+        "grade": grade,
+        "lanes": lanes,
+        "direction": direction,
+    }
+    settings = load_config(
+        config, simulator=chosen | {"step_diameters": step, "spacing_diameters": spacing}
+    )
+    belt = SimulatedBelt(settings.simulator, settings.camera)
+    with closing(VideoFile(out, belt.fps)) as video:
+        for frame in progress(belt.frames(), "Filming", len(belt)):
+            video.write(frame.image_bgr)
+    truth_file(out).write_text(json.dumps(belt.truth()) + "\n")
+    print(f"Wrote {out} ({len(belt.fruit)} fruit, {len(belt)} frames) and {truth_file(out)}")
+
+
+@app.command("calibrate-size")
+def calibrate_size(
+    ball_mm: Annotated[float, typer.Option(min=10, max=300, help="The ball's diameter.")],
+    height_mm: Annotated[
+        float | None,
+        typer.Option(max=10_000, help="From the lens to the belt, to correct perspective."),
+    ] = None,
+    source: Annotated[str | None, typer.Option(help="As for run.")] = None,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Learn millimetres from a ball of known size, lying or passing under the camera."""
+    from edge.camera.capture import Capture
+    from edge.grading.size_calibration import scale_from
+    from edge.service.startup import source_of
+    from edge.store.records import state_folder
+    from edge.store.scale import save_scale
+
+    settings = load_config(config, source=source, state=state, simulator={"variety": "Ball"})
+    opened = source_of(settings)
+    with Capture(opened, settings.camera.timeout_s, threading.Event()) as frames:
+        scale = scale_from(frames, ball_mm, height_mm)
+    save_scale(state_folder(settings.state), scale, opened.origin)
+    print(f"{ball_mm:g} mm is {scale.ball_px:.1f} pixels on {opened.name}.")
+
+
+@app.command()
+def check(
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Only print the effective settings.")
+    ] = False,
+    source: Annotated[str | None, typer.Option(help="As for run.")] = None,
+    bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Check the settings, the machine, the bundle, the camera, the GPU and the disk."""
+    settings = load_config(config, source=source, bundle=bundle, weights=weights, state=state)
+    if as_json:
+        shown_source = settings.source and without_secrets(settings.source)
+        print(json.dumps(settings.model_dump(mode="json") | {"source": shown_source}))
+        return
+    from edge.commands.checks import run_checks
+
+    sound = True
+    for finding in run_checks(settings):
+        print(f"{'ok' if finding.sound else 'FAULT':<6}{finding.subject:<8}{finding.detail}")
+        sound &= finding.sound
+    raise typer.Exit(int(not sound))
+
+
+@app.command()
+def bench(
+    video: Annotated[
+        Path | None,
+        typer.Option(
+            "--source", help="A video of your loaded belt.", show_default="a simulated one"
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    bundle: BundleFolder = None,
+    weights: WeightsFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Measure what rate this machine holds, stage by stage. No record or gate is touched."""
+    from edge.commands.bench import bench as measure
+
+    logging.getLogger("edge").setLevel(logging.WARNING)
+    found = measure(for_real_fruit(load_config(config, bundle=bundle, weights=weights)), video)
+    if as_json:
+        print(json.dumps(found))
+        return
+    print(f"{found['backend']}: ready in {found['ready_s']:.1f} s, {found['memory_mb']} MB")
+    for stage, ms in found["stages_ms"].items():
+        print(f"{ms:8.2f} ms  {stage}")
+    print(
+        f"The whole line: {found['frames_per_s']:.0f} frames/s and {found['fruit_per_s']:.0f} "
+        f"fruit/s, {found['times_real_time']:.1f} times real time. {found['searched']} of "
+        f"{found['frames']} frames needed a search.\n"
+        f"With room to spare, this machine holds {found['holds_fruit_per_s']:.0f} fruit/s."
+    )
+
+
+def main() -> None:
+    # OpenCV and FFmpeg print a stream's address with its password. Our own errors say more.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    # Its arrays here are tiny, and its idle threads would spin on the models' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    run_app(app)

@@ -1,0 +1,1 @@
+"""Lots: what new fruit is graded under, its counts, and what people do with it."""

@@ -1,0 +1,108 @@
+"""What new fruit is graded under: the open lot, its recipe and the scale, as others change them."""
+
+from __future__ import annotations
+
+import logging
+import math
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.decision.declaring import lot_terms
+from edge.decision.recipe import refuse_unknown_labels
+from edge.errors import ConfigError, InputError
+from edge.recipes import Recipe
+from edge.runtime.manifest import Manifest
+from edge.settings.config import Config
+from edge.store.gallery import TaughtPhotos
+from edge.store.records import Records
+from edge.store.scale import Scale, load_scale
+from edge.system.polling import polling
+from edge.types import UNDECLARED, LotTerms, Origin
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.2
+
+
+@dataclass(frozen=True)
+class ActiveLot:
+    """The lot that new fruit joins, with all that its fruit is sorted by."""
+
+    id: int
+    recipe: Recipe
+    scale: Scale | None = None
+    terms: LotTerms = UNDECLARED
+    # Why the lot's variety cannot be held to, as when it was taught and has been forgotten.
+    variety_fault: str | None = None
+
+
+def known_labels(manifest: Manifest, state: Path) -> dict[str, list[str]]:
+    """What a recipe's rules may name, with the grades from best to worst."""
+    varieties = dict.fromkeys((*manifest.varieties, *TaughtPhotos(state).varieties()))
+    known = {"variety": list(varieties), "grade": list(manifest.grades)}
+    for trait in manifest.traits:
+        known.setdefault(trait.kind, []).extend(trait.labels)
+    return known
+
+
+def refuse_unusable(
+    recipe: Recipe,
+    variety: str | None,
+    labels: Mapping[str, list[str]],
+    scale: Scale | None,
+    config: Config,
+) -> None:
+    refuse_unknown_labels(recipe, labels)
+    lot_terms(variety, recipe, labels["variety"])
+    if recipe.needs_size and not scale:
+        raise ConfigError(
+            f"The recipe {recipe.name} sorts by size, which is not calibrated. Use Size on the "
+            "console, or edge-grade calibrate-size."
+        )
+    for outlet in sorted(recipe.outlets(labels["grade"])):
+        if why := config.sorter.cannot_reach(outlet, range(1, config.belt.lanes + 1)):
+            raise ConfigError(f"The recipe {recipe.name} has the outlet '{outlet}', {why}.")
+
+
+class LotWatcher:
+    """Follows the records on its own thread. `current` is replaced whole, and never waits."""
+
+    def __init__(
+        self,
+        state: Path,
+        manifest: Manifest,
+        usual: Recipe,
+        usual_variety: str | None,
+        origin: Origin,
+    ) -> None:
+        self._state, self._manifest, self._origin = state, manifest, origin
+        self.usual, self._usual_variety = usual, usual_variety
+        self._records, self._reading, self._held = Records(state), threading.Lock(), ExitStack()
+        self._held.callback(self._records.close)
+        self._records.finish_lots(math.inf)
+        self.current = self._read()
+        self._held.enter_context(polling("following the lots", POLL_S, self.refresh))
+
+    def close(self) -> None:
+        self._held.close()
+
+    def refresh(self) -> None:
+        """Reads the lot and the scale again. Whoever changes them calls it, to see it at once."""
+        with self._reading:
+            before, self.current = self.current, self._read()
+        if self.current.id != before.id:
+            log.info("New fruit goes to lot %d, by %s.", self.current.id, self.current.recipe.name)
+
+    def _read(self) -> ActiveLot:
+        simulated = self._origin == "simulator"
+        lot = self._records.current_lot(self.usual, self._usual_variety, simulated=simulated)
+        recipe, known = lot["recipe"], known_labels(self._manifest, self._state)["variety"]
+        variety, fault = lot["variety"] or (None if recipe.kind else self._usual_variety), None
+        try:
+            terms = lot_terms(variety, recipe, known)
+        except InputError as error:
+            terms, fault = lot_terms(None, recipe, known), str(error)
+        return ActiveLot(lot["id"], recipe, load_scale(self._state, self._origin), terms, fault)

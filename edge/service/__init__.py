@@ -1,0 +1,1 @@
+"""The running line: builds its parts once, and takes each frame through them."""

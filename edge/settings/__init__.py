@@ -1,0 +1,1 @@
+"""What config.yaml and other files that people type may hold, and the secrets beside them."""

@@ -1,0 +1,1 @@
+"""What the running line shows to the console, MQTT and the metrics."""

@@ -1,0 +1,45 @@
+"""What the camera loop shares with those who watch it. None of them can hold it up."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+from edge.camera.source import Source
+from edge.display.overlay import Overlay
+from edge.grading.grader import Grader
+from edge.grading.teaching import Lessons
+from edge.lots.active import LotWatcher
+from edge.settings.config import Config
+from edge.status.live_view import LiveView
+from edge.status.tally import Tally
+from edge.store.records import Row, state_folder
+from edge.system.health import Health
+
+
+@dataclass
+class Station:
+    config: Config
+    grader: Grader
+    lessons: Lessons
+    source: Source
+    lots: LotWatcher
+    health: Health = field(default_factory=Health)
+    tally: Tally = field(default_factory=Tally)
+
+    def __post_init__(self) -> None:
+        self.state = state_folder(self.config.state)
+        self.overlay = Overlay(self.grader.manifest.grades)
+        self.live_view = LiveView(self.overlay)
+
+    def status(self) -> Row:
+        alarms, (frames_per_s, fruit_per_s) = self.health.alarms(), self.tally.rates()
+        return {
+            "ready": not any(alarm.stops for alarm in alarms),
+            "alarms": [asdict(alarm) for alarm in alarms],
+            "simulated": self.source.simulated,
+            "backend": self.grader.backend,
+            "lot": self.lots.current.id,
+            "fruit_per_s": round(fruit_per_s, 1),
+            "frames_per_s": round(frames_per_s, 1),
+            "lost": dict(self.health.losses),
+        }

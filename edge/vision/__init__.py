@@ -1,1 +1,0 @@
-"""From pictures to evidence: detecting, following and looking at fruit."""
