@@ -111,6 +111,8 @@ arbiter:
   # Calls at once, and calls a UTC day.
   concurrency: 4
   daily_calls: 2000
+  # Whether a verdict also settles later fruit of its lot that looks the same.
+  reuse_verdicts: true
   # Cases kept on disk while the link is down. Past this the oldest are dropped.
   waiting_cases: 1000
 

@@ -31,7 +31,6 @@ from commands import Measured, film, installed, measure
 from edge.commands.machine import available_memory_bytes
 from edge.errors import EdgeError
 from edge.settings.config import STANDARD_NAME, Config, load_config
-from edge.settings.secrets import without_secrets
 from edge.system.jetson import ROOT, Jetson, is_jetson
 
 LINE_CONFIG = Path("/etc/edge-grade/config.yaml")
@@ -228,16 +227,8 @@ def attempt(step: Callable[[Found], None]) -> Found:
     return outcome | {"seconds": round(time.monotonic() - started_s, 1)} | found
 
 
-def scrubbed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: scrubbed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [scrubbed(item) for item in value]
-    return without_secrets(value) if isinstance(value, str) else value
-
-
 def write(result: Found, file: Path) -> None:
-    file.write_text(json.dumps(scrubbed(result), indent=2) + "\n")
+    file.write_text(json.dumps(result, indent=2) + "\n")
     if os.geteuid() == 0 and "SUDO_UID" in os.environ:
         os.chown(file, int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"]))
 
@@ -278,7 +269,7 @@ def main() -> None:
             for name, step in bench.steps().items():
                 if name in options.only:
                     print(f"{name:<13}", end="", flush=True)
-                    steps[name] = scrubbed(attempt(step))
+                    steps[name] = attempt(step)
                     print(f"{steps[name]['outcome']:<9}{steps[name].get('reason', '')}", flush=True)
                     write(result, options.out)
     except (EdgeError, KeyboardInterrupt) as reason:

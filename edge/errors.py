@@ -35,6 +35,10 @@ class StoreError(EdgeError):
     disk_is_full = False
 
 
+class DamagedStoreError(StoreError):
+    """Waiting or making room will not help."""
+
+
 class GpuError(EdgeError):
     pass
 

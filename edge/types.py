@@ -20,6 +20,7 @@ RECHECK = "recheck"
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 Route = Literal["direct", "gallery", "arbiter", "guess", "unsure"]
 Origin = Literal["camera", "recording", "simulator"]
+PictureFault = Literal["blurred", "smeared", "hazy", "dark", "overexposed"]
 TraitKind = Literal["ripeness", "damage"]
 Doubt = Literal[
     "variety_unsure",
@@ -31,6 +32,7 @@ Doubt = Literal[
     "size_unknown",
     "not_fruit",
     "no_colour",
+    "poor_picture",
     "partly_seen",
     "doubled",
     "motion_unsure",
@@ -39,7 +41,15 @@ Doubt = Literal[
     "no_outlet",
 ]
 # These say that the fruit was not looked at well or soon enough, and not that a model is unsure.
-NOT_LOOKED_AT = {"late", "motion_unsure", "partly_seen", "doubled", "no_colour", "camera_fault"}
+NOT_LOOKED_AT = {
+    "late",
+    "motion_unsure",
+    "partly_seen",
+    "doubled",
+    "no_colour",
+    "poor_picture",
+    "camera_fault",
+}
 
 
 @dataclass(frozen=True)
@@ -151,6 +161,7 @@ class Evidence:
     has_colour: bool
     # By model and by output, from those models that have been asked.
     outputs: Mapping[str, Mapping[str, Floats]]
+    fault: PictureFault | None = None
 
 
 @dataclass(frozen=True)

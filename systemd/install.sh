@@ -198,6 +198,13 @@ install_engines() {
     as_service "$venv/bin/edge-export" --target jetson --refresh --config "$config"
 }
 
+# Before anything opens the records, which brings them up to date.
+back_up() {
+    [[ -e $state/records.sqlite ]] || return 0
+    as_service "$venv/bin/edge-grade" backup --state "$state" "$state/backups/$(date -u +%FT%H%M%S).zip" ||
+        say "Warning: no backup was made. The records are brought up to date in one step, or not at all."
+}
+
 install_line() {
     read_board
     # Only root can see into the settings' folder, and a dry run needs no root.
@@ -219,6 +226,7 @@ install_line() {
     keep_jetpack_opencv
     install_settings
     ! $with_kiosk || install_kiosk
+    back_up
     install_engines
     as_service "$venv/bin/edge-grade" check --config "$config" ||
         say "Warning: put the faults above right."

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -28,7 +29,7 @@ def slowly(delay_s, play=last_candidate):
 
 
 class ArbiterServer(ThreadingHTTPServer):
-    """`play` takes a request and gives a status and a body, or None to drop the connection."""
+    """`play` takes a request and gives a status and a body, raw pieces, or None to hang up."""
 
     def __init__(self, play=last_candidate):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -50,8 +51,11 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.headers_seen.append(self.headers)
-        if reply := self.server.play(request):
-            with suppress(ConnectionError):
+        reply = self.server.play(request)
+        with suppress(ConnectionError):
+            if isinstance(reply, Iterator):
+                self.wfile.writelines(reply)
+            elif reply:
                 self.send_response(reply[0])
                 self.end_headers()
                 self.wfile.write(json.dumps(reply[1]).encode())

@@ -165,6 +165,14 @@ def test_an_upgrade_offers_the_standard_bundle(board, typed, changed):
     assert "standard bundle" not in board.install()
 
 
+def test_an_upgrade_backs_the_records_up_before_anything_opens_them(board):
+    board.install("--source", "0")
+    assert "backup" not in board.calls.replace("edge-grade-backoff", "")
+    board.write("var/lib/edge-grade/records.sqlite", "fruit")
+    board.install()
+    assert board.calls.index("\nedge-grade backup") < board.calls.index("\nedge-grade check")
+
+
 def test_a_line_whose_change_of_bundle_fails_runs_again_and_says_so(board):
     board.install("--source", "0", "--bundle=starter")
     said = board.install("--bundle", "standard", FAILING="edge-export*standard", fails=True)

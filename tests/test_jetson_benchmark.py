@@ -33,7 +33,7 @@ def test_away_from_a_jetson_nothing_that_needs_one_passes(commands):
     assert found["count-cpu"]["counted"] == 6
     assert found["count-cpu"]["peak_process_mb"] > 50
     assert found["build-fp16"]["reason"] == "No engines were built."
-    assert "Cannot open rtsp://***@127.0.0.1" in found["camera"]["reason"]
+    assert "Cannot open rtsp://127.0.0.1" in found["camera"]["reason"]
     assert [path.name for path in commands.folder.iterdir()] == ["runs"]
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from edge.belt.gaps import Gap
 from edge.belt.odometer import STANDING, Odometer
-from edge.belt.sizes import FruitSizes
 from edge.belt.track import Track
 from edge.belt.tracking import BeltTracker
 from edge.settings.config import BeltConfig
@@ -26,8 +25,8 @@ CLEAR_SCORE, WARY_SEARCHES = 0.4, 3
 SPEED_WEIGHTS = np.array([0.3, 1, 1, 1])
 
 
-# Takes a picture, the usual size of its fruit and the smallest to look for, or 0 for either.
-Search = Callable[[Picture, float, float], Detections]
+# Takes a picture, and the usual size of its fruit or 0.
+Search = Callable[[Picture, float], Detections]
 
 
 class BeltFollower:
@@ -37,7 +36,7 @@ class BeltFollower:
         self._config, self._search, self.epoch = config, search, epoch
         self.tracker, self._odometer = BeltTracker(config), Odometer()
         self._last: Frame | None = None
-        self._sizes, self._step_px = FruitSizes(), 0.0
+        self._diameter_px = self._step_px = 0.0
         self._may_skip = self._skipped_before = 0
         # Towards the sorter, between the last two searches.
         self.stride_px = 0.0
@@ -71,7 +70,7 @@ class BeltFollower:
     def bridge(self, frame: Frame, gap: Gap) -> list[Track] | None:
         """As `follow`, for the first frame after a gap. None if the belt's place is lost."""
         tracker, unsearched_px = self.tracker, self._unsearched_px
-        found = self._found_in(frame)
+        found = self._search(frame.image_bgr, self._diameter_px)
         expected_px = [unsearched_px + one for one in gap.likely_px(self._step_px)]
         shift_px = None if gap.is_still else tracker.shift_after_gap(frame, found, expected_px)
         shift_px = gap.travel_px(
@@ -103,7 +102,7 @@ class BeltFollower:
 
     @property
     def is_standing(self) -> bool:
-        return abs(self._step_px) < STANDING * self._sizes.usual_px
+        return abs(self._step_px) < STANDING * self._diameter_px
 
     @property
     def travel_px(self) -> float:
@@ -120,6 +119,10 @@ class BeltFollower:
     def box_now(self, track: Track) -> Floats:
         """Where the belt has carried it since it was last seen."""
         box_xyxy = track.box_xyxy.copy()
+        if not track.seen_now:
+            box_xyxy = (
+                np.tile(track.centre_xy, 2) + np.hstack([-track.whole_wh, track.whole_wh]) / 2
+            )
         box_xyxy[self.tracker.axis :: 2] += self._unsearched_px
         return box_xyxy
 
@@ -135,10 +138,6 @@ class BeltFollower:
         ).tolist()
         return BeltPosition(frame.time_s, frame.captured_s, travel, speed, change, self.epoch)
 
-    def _found_in(self, frame: Frame) -> Detections:
-        smallest_px = self._sizes.smallest_to_look_for(max(frame.image_bgr.shape), self.travel_px)
-        return self._search(frame.image_bgr, self._sizes.usual_px, smallest_px)
-
     def _advance(self, frame: Frame, step_px: float) -> None:
         self._read_px += step_px * self.tracker.forward_sign
         self._recent.append((frame.time_s, self._read_px))
@@ -150,7 +149,7 @@ class BeltFollower:
         motion, odometer = self.tracker.motion, self._odometer
         if not (self._config.skip_frames and odometer.trusted and motion.locked) or motion.alarm:
             return False
-        if abs(step_px) < STANDING * self._sizes.usual_px and not odometer.still:
+        if abs(step_px) < STANDING * self._diameter_px and not odometer.still:
             return False
         longest = min(LONGEST_STRIDE, 0.6 * self._config.view_spacing)
         stride_px = longest * frame.image_bgr.shape[1 - self.tracker.axis]
@@ -164,7 +163,7 @@ class BeltFollower:
         read_px = None if step_px is None else self._unsearched_px + step_px
         ran_px = self._unsearched_px + (self._step_px * frames if step_px is None else step_px)
         foretold_xy = np.eye(2)[axis] * ran_px if self._skipped else None
-        found = self._found_in(frame)
+        found = self._search(frame.image_bgr, self._diameter_px)
         given_up = tracker.update(frame, found, self._skipped, foretold_xy)
         whole = self._whole_tracks()
         before, self._whole_at_xy = self._whole_at_xy, {track: track.centre_xy for track in whole}
@@ -192,7 +191,7 @@ class BeltFollower:
             self._may_skip = -WARY_SEARCHES
         elif self._may_skip < 0:
             self._may_skip += 1
-        elif missed or strays_px.max(initial=0) > MAX_STRAY * self._sizes.usual_px:
+        elif missed or strays_px.max(initial=0) > MAX_STRAY * self._diameter_px:
             self._may_skip = self._skipped // 2
         else:
             self._may_skip = min(MAX_SKIPPED, 2 * self._may_skip + 1)
@@ -202,7 +201,8 @@ class BeltFollower:
             axis, diameters_px = self.tracker.axis, np.array([t.diameter_px for t in whole])
             across_px = np.array([track.centre_xy[1 - axis] for track in whole])
             breadth_px = frame.image_bgr.shape[axis]
-            self._sizes.learn(whole)
+            mean_px = float(diameters_px.mean())
+            self._diameter_px = 0.8 * (self._diameter_px or mean_px) + 0.2 * mean_px
             self._odometer.learn_lanes(
-                axis, across_px / breadth_px, diameters_px / breadth_px, self._sizes.usual_px
+                axis, across_px / breadth_px, diameters_px / breadth_px, self._diameter_px
             )

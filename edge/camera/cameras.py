@@ -12,7 +12,7 @@ import cv2
 from edge.camera.source import Source, stamped_frames, stated_fps
 from edge.errors import CameraError
 from edge.settings.config import CameraConfig
-from edge.settings.secrets import without_secrets
+from edge.settings.secrets import safe_source
 from edge.types import Frame
 
 DEVICES = Path("/dev")
@@ -122,7 +122,7 @@ def csi_camera(sensor: int, camera: CameraConfig) -> Camera:
 
 
 def pipeline_camera(pipeline: str, camera: CameraConfig) -> Camera:
-    return _gstreamer(f"'{without_secrets(pipeline)}'", pipeline, PIPELINE_REMEDY, camera)
+    return _gstreamer(f"'{safe_source(pipeline)}'", pipeline, PIPELINE_REMEDY, camera)
 
 
 def _gstreamer(name: str, pipeline: str, remedy: str, camera: CameraConfig) -> Camera:
@@ -138,7 +138,7 @@ def network_camera(url: str, camera: CameraConfig) -> Camera:
     wait_ms = round(camera.timeout_s * 1000)
     limits = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, wait_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, wait_ms)
     return Camera(
-        without_secrets(url),
+        safe_source(url),
         lambda: cv2.VideoCapture(url, cv2.CAP_FFMPEG, limits),
         "Check the address, the password and the network.",
         camera,

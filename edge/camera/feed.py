@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 import cv2
@@ -25,7 +25,8 @@ FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 4
 # Past this many reads that never returned, only a new process will free the camera.
 MAX_STUCK_READERS = 8
 SAMPLES_A_SIDE = 48
-BLACK_BELOW, FLAT_WITHIN = 16, 1
+# A matte black belt under a lamp is nearly as dark as no light at all.
+BLACK_BELOW, UNLIT_BELOW, FLAT_WITHIN = 16, 5.5, 1
 RESUMES = "Grading goes on by itself once the picture is back."
 
 
@@ -51,7 +52,10 @@ class PictureWatch:
         if self._last is None or not np.array_equal(sample, self._last):
             self._last, self._changed_s = sample, frame.time_s
         # A camera may write its name or the time into a black picture.
-        if np.count_nonzero(sample >= BLACK_BELOW) < sample.size / 200:
+        if (
+            np.count_nonzero(sample >= BLACK_BELOW) < sample.size / 200
+            and sample.mean() < UNLIT_BELOW
+        ):
             return BLACK
         if cv2.meanStdDev(sample)[1].max() < FLAT_WITHIN / 2:
             return BLANK
@@ -66,9 +70,9 @@ class Feed:
         self._watch = PictureWatch(camera.frozen_s)
         self._fault: Alarm | None = None
 
-    def __iter__(self) -> Iterator[Frame | None]:
+    def frames(self) -> Generator[Frame | None, None, None]:
         """A live source never ends. While it cannot look, None comes several times a second."""
-        return self._live() if self._source.live else self._recorded()
+        yield from self._live() if self._source.live else self._recorded()
 
     def _recorded(self) -> Iterator[Frame | None]:
         """A video may hold a flat or a still picture by right. Only a black one is a gap."""

@@ -13,9 +13,10 @@ from edge.camera import cameras
 from edge.camera.recordings import open_folder, open_video
 from edge.camera.source import Source
 from edge.errors import InputError
+from edge.media.video import truth_file
 from edge.settings.config import CameraConfig
-from edge.settings.secrets import without_secrets
-from edge.types import Frame
+from edge.settings.secrets import safe_source
+from edge.types import Frame, Origin
 
 SOURCE_KINDS = (
     "a camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, a video file, "
@@ -38,10 +39,17 @@ def open_source(spec: str, camera: CameraConfig, *, wait: bool = False) -> Sourc
     elif "!" in spec:
         source = cameras.pipeline_camera(spec, camera).source(wait=wait)
     else:
-        raise InputError(
-            f"There is no file or folder '{without_secrets(spec)}'. Give {SOURCE_KINDS}."
-        )
+        raise InputError(f"There is no file or folder '{safe_source(spec)}'. Give {SOURCE_KINDS}.")
     return cropped(source, camera)
+
+
+def origin_of(spec: str | None) -> Origin:
+    """What kind of source this is, without opening it."""
+    if spec is None or spec == "sim":
+        return "simulator"
+    if not (os.path.isfile(spec) or os.path.isdir(spec)):
+        return "camera"
+    return "simulator" if truth_file(Path(spec)).exists() else "recording"
 
 
 def cropped(source: Source, camera: CameraConfig) -> Source:

@@ -25,7 +25,7 @@ from edge.language.question import load_descriptions
 from edge.recipes import load_recipe
 from edge.settings.config import Config
 from edge.store.records import DATABASE_FILE, MIN_FREE_BYTES, Records, state_folder
-from edge.store.scale import any_scale
+from edge.store.scale import load_scale
 from edge.system.jetson import BUILD_ENGINES, ROOT, Jetson, is_jetson
 
 # A camera's first pictures may be black.
@@ -90,13 +90,14 @@ def _bundle(config: Config) -> str:
 
 
 def _recipe(config: Config) -> str:
+    from edge.camera.sources import origin_of
     from edge.lots.active import known_labels, refuse_unusable
     from edge.standard.choice import bundle_name, named_manifest
 
     state = state_folder(config.state)
     recipe, scale = (
         load_recipe(config.recipe, state),
-        any_scale(state, simulated=config.source in (None, "sim")),
+        load_scale(state, origin_of(config.source)),
     )
     labels = known_labels(named_manifest(bundle_name(config)), state)
     refuse_unusable(recipe, config.variety, labels, scale, config)
@@ -193,7 +194,7 @@ def _disk(config: Config) -> str:
         raise StoreError(f"{nearest} is not a folder that this user can write to. Set 'state'.")
     if (folder / DATABASE_FILE).exists():
         with closing(Records(folder)) as records:
-            records.lots()
+            records.verify()
     free = shutil.disk_usage(nearest).free
     if free < MIN_FREE_BYTES:
         raise StoreError(f"Only {free / 1e6:.0f} MB is free for {folder}. Make room.")

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import signal
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -13,10 +14,10 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from edge.commands import lots, sorter
+from edge.commands import backup, lots, sorter
 from edge.errors import ConfigError, InputError
 from edge.settings.config import Direction, for_real_fruit, load_config
-from edge.settings.secrets import without_secrets
+from edge.settings.secrets import safe_source
 from edge.system.terminal import (
     AsJson,
     BundleFolder,
@@ -35,6 +36,7 @@ log = logging.getLogger(__name__)
 app = new_app("Grade fruit from a camera, a video or photos.")
 
 app.add_typer(lots.app)
+app.add_typer(backup.app)
 app.add_typer(sorter.app, name="sorter")
 
 
@@ -88,7 +90,10 @@ def run(
         signal.signal(number, lambda *_: stop.set())
 
     def announce(fruit: dict[str, Any]) -> None:
-        print(json.dumps(fruit) if as_json else f"{fruit['id']:>6}  {_describe(fruit)}", flush=True)
+        line = json.dumps(fruit) if as_json else f"{fruit['id']:>6}  {_describe(fruit)}"
+        # Past Python's own buffer, whose lock a stalled reader would keep held at the exit.
+        with open(sys.stdout.fileno(), "w", errors="backslashreplace", closefd=False) as output:
+            print(line, file=output)
 
     from edge.service.startup import RunOptions, serve
 
@@ -155,7 +160,9 @@ def teach(
     """Add a variety to the gallery. A running grader learns it within a second or two."""
     from edge.grading.grader import open_grader
     from edge.grading.teaching import Lessons, photos_at
-    from edge.store.gallery import TaughtPhotos, plain_name
+    from edge.lots.actions import forget_variety
+    from edge.standard.choice import named_manifest
+    from edge.store.gallery import TaughtPhotos
     from edge.store.records import state_folder
 
     settings = for_real_fruit(load_config(config, bundle=bundle, weights=weights, state=state))
@@ -163,7 +170,7 @@ def teach(
     if forget and photos:
         raise InputError("--forget takes a name and no photos.")
     if forget:
-        taught.forget(plain_name(name, taught.varieties()))
+        forget_variety(settings, named_manifest(settings.bundle), name)
         print(f"Forgot {name}.")
         return
     with open_grader(settings) as grader:
@@ -261,7 +268,7 @@ def check(
     """Check the settings, the machine, the bundle, the camera, the GPU and the disk."""
     settings = load_config(config, source=source, bundle=bundle, weights=weights, state=state)
     if as_json:
-        shown_source = settings.source and without_secrets(settings.source)
+        shown_source = settings.source and safe_source(settings.source)
         print(json.dumps(settings.model_dump(mode="json") | {"source": shown_source}))
         return
     from edge.commands.checks import run_checks

@@ -77,6 +77,7 @@ def open_lot(
     config: ConfigFile = None,
 ) -> None:
     """Close the open lot and open another. Fruit already in view stays in the old one."""
+    from edge.camera.sources import origin_of
     from edge.lots.actions import check_lot
     from edge.standard.choice import named_manifest
     from edge.store.records import Records, state_folder
@@ -86,8 +87,19 @@ def open_lot(
     details = {"name": name, "grower": grower, "block": block, "variety": variety}
     folder, manifest = state_folder(settings.state), named_manifest(settings.bundle)
     chosen = load_recipe(settings.recipe, folder)
-    check_lot(settings, manifest, chosen, details, any_scale(folder, simulated=simulated))
     with closing(Records(folder)) as records:
+        real = (
+            origin_of(settings.source)
+            if settings.source not in (None, "sim")
+            else records.latest_origin()
+        )
+        check_lot(
+            settings,
+            manifest,
+            chosen,
+            details,
+            any_scale(folder, "simulator" if simulated else real),
+        )
         opened = records.open_lot(chosen, details, simulated=simulated)
     print(f"Opened lot {opened}, by {chosen.name}.")
 

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge.console.context import Number, OpenRecords, WithContext, with_reason
 from edge.display.overlay import with_heat
 from edge.errors import InputError
+from edge.lots import actions
 from edge.lots.actions import correct_fruit, correction_of, fruit_note
 from edge.media.pictures import as_jpeg, read_bgr
-from edge.store.gallery import TaughtPhotos
 from edge.store.pictures import KEPT_A_LOT, Kind, latest_pictured, picture_of
 from edge.store.records import Row
 
@@ -89,4 +89,4 @@ def teach_variety(
 @router.delete("/varieties/{name}", status_code=204)
 def forget_variety(context: WithContext, name: str) -> None:
     """Removes the photos that were taught under this name."""
-    TaughtPhotos(context.state).forget(name)
+    actions.forget_variety(context.config, context.manifest, name)

@@ -75,6 +75,9 @@ class References:
             spreads=(*self.spreads, *map(_spread, photos)),
         )
 
+    def direction_of(self, embeddings: Floats) -> Floats:
+        return _unit(_unit(embeddings - self.centre).mean(axis=0))
+
     def untaught(self) -> References:
         own = slice(self.bundled)
         return References(self.centre, self.varieties[own], self.directions[own], self.bundled)

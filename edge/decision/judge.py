@@ -110,6 +110,7 @@ class Judge:
         }
         found: dict[Doubt | None, bool] = {
             "no_colour": not all(seen.has_colour for seen in evidence),
+            "poor_picture": any(seen.fault for seen in evidence),
             "not_fruit": self.varieties.fruit_probability(evidence) < 0.5,
             identity.doubt: True,
             "grade_unsure": grade.confidence < self.calibration.heads[grader].min_confidence,

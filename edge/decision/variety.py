@@ -136,6 +136,12 @@ class VarietyJudge:
         embedded = [seen for seen in evidence if have_outputs(self.gallery_models, [seen])]
         return joined(outputs_of(head, embedded) for head in self._heads.gallery)
 
+    def looks(self, evidence: Sequence[Evidence]) -> Floats | None:
+        """The fruit's direction in the gallery, to compare it with another by."""
+        if not (self.references and have_outputs(self.gallery_models, evidence)):
+            return None
+        return self.references.direction_of(self.embeddings(evidence))
+
     def classified(self, evidence: Sequence[Evidence]) -> Identity:
         return self.namer.name(self.probabilities(evidence), UNDECLARED)
 

@@ -19,6 +19,7 @@ BEST, BETWEEN, WORST, DOUBTED = (130, 205, 120), (60, 195, 250), (85, 85, 250), 
 PENDING = (135, 135, 135)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 SCREEN_WIDTH_PX = 1280
+MAX_JPEG_SIDE_PX = 65_000
 BAR_PX = 44
 CONSOLE_SIDE_PX = 1024
 DOUBT_WORDS: dict[Doubt, str] = {
@@ -34,6 +35,7 @@ DOUBT_WORDS: dict[Doubt, str] = {
     "partly_seen": "partly seen",
     "doubled": "doubled",
     "motion_unsure": "motion unsure",
+    "poor_picture": "poor picture",
     "late": "late",
     "no_outlet": "no such outlet",
     "camera_fault": "camera fault",
@@ -61,7 +63,8 @@ class Overlay:
         canvas = image_bgr.copy()
         shown = [Shown(decision.view.box_xyxy, decision) for decision in decisions]
         self._draw_fruit(canvas, shown, 1, max(0.7, max(canvas.shape) / SCREEN_WIDTH_PX))
-        return canvas
+        scale = min(1, MAX_JPEG_SIDE_PX / max(canvas.shape))
+        return resized(canvas, *(max(1, int(side * scale)) for side in canvas.shape[1::-1]))
 
     def on_frame(self, image_bgr: Picture, shown: Sequence[Shown], status: Status) -> Picture:
         """The overlay at screen size, under a bar of rates and counts."""

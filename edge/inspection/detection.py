@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from edge.inspection.views import PADDING_GREY
+from edge.inspection.blobs import blobs_in, coloured_parts
+from edge.inspection.views import PADDING_GREY, cut_view
 from edge.media.boxes import areas, overlaps
 from edge.media.pictures import resized
 from edge.runtime.runner import Runner
@@ -31,8 +32,13 @@ CLOSER_LOOK_MAX_FRUIT_PX = 130
 MAX_ENLARGEMENT = 1.6
 # Smaller than this, as the detector sees it, a fruit is missed in many frames.
 CLEAR_FRUIT_PX = 25
-# Under this share of the usual fruit's size, one gets a search of its own, and needs this score.
-FAR_SMALLER, SMALL_SCORE = 0.6, 0.2
+# A fruit that scores less is found only faintly.
+CLEAR_SCORE = 0.4
+# Among fruit of this share of the picture's long side, a far smaller one is not seen at all. So
+# each small patch of colour gets a search of its own, in a window some times as wide as it is.
+LARGE_FRUIT, FAR_SMALLER = 0.09, 0.5
+BLOBS_SIDE_PX, MAX_BLOBS = 320, 8
+WINDOW_BLOBS, WINDOW_SIDE_PX = 2.2, 128
 
 
 @lru_cache(maxsize=16)
@@ -92,17 +98,9 @@ def unnested(found: Detections) -> Mask:
     return kept
 
 
-def _with_small(
-    found: Detections, closer: Detections, min_score: float, below_px: float
-) -> Detections:
-    """Adds a closer look's small boxes, but for those on a large fruit: its stem, or a spot."""
-    large = found[(found.scores >= min_score) & (areas(found.boxes_xyxy) >= below_px**2)]
-    sizes = areas(closer.boxes_xyxy)
-    covered = overlaps(closer.boxes_xyxy, large.boxes_xyxy).max(axis=1, initial=0)
-    small = closer[(sizes < below_px**2) & (covered < SAME_FRUIT_COVER * sizes)]
-    return Detections(
-        np.vstack([found.boxes_xyxy, small.boxes_xyxy]), np.append(found.scores, small.scores)
-    )
+def _joined(looks: Sequence[Detections]) -> Detections:
+    boxes = np.concatenate([look.boxes_xyxy for look in looks])
+    return Detections(boxes, np.concatenate([look.scores for look in looks]))
 
 
 class FruitDetector:
@@ -110,26 +108,14 @@ class FruitDetector:
         self._runner, self._config = runner, config
 
     def in_frame(
-        self,
-        image_bgr: Picture,
-        fruit_px: float = 0,
-        smallest_px: float = 0,
-        *,
-        min_score: float | None = None,
+        self, image_bgr: Picture, fruit_px: float = 0, *, min_score: float | None = None
     ) -> Detections:
-        """Looks closer if the belt's fruit is small, and a second time for any far smaller."""
+        """Looks closer if the belt's fruit is known to be small, or at specks among large fruit."""
         min_score, side_px = min_score or self._config.min_score, self._side_px(image_bgr, fruit_px)
         hinted = self._candidates(image_bgr, side_px, min(min_score, HINT_SCORE))
-        if (
-            0 < smallest_px < FAR_SMALLER * fruit_px
-            and (closer_px := self._side_px(image_bgr, smallest_px)) > side_px
-        ):
-            hinted = _with_small(
-                hinted,
-                self._candidates(image_bgr, closer_px, SMALL_SCORE),
-                min_score,
-                FAR_SMALLER * fruit_px,
-            )
+        if fruit_px >= LARGE_FRUIT * max(image_bgr.shape):
+            clear = hinted[hinted.scores >= CLEAR_SCORE]
+            hinted = _joined([hinted, *self._small_fruit(image_bgr, clear, FAR_SMALLER * fruit_px)])
         found = without_duplicates(hinted[hinted.scores >= min_score])
         found, hints = found[unnested(found)], hinted[hinted.scores < min_score].boxes_xyxy
         apart = overlaps(hints, found.boxes_xyxy).sum(axis=1) < areas(hints) / 3
@@ -151,10 +137,21 @@ class FruitDetector:
                 found = self._candidates(image_bgr, side_px, min_score)
                 sizes_px = np.sqrt(areas(found.boxes_xyxy)) * side_px / long_side
                 looks.append(found[sizes_px <= CLOSER_LOOK_MAX_FRUIT_PX])
-        boxes = np.concatenate([look.boxes_xyxy for look in looks])
-        return without_duplicates(
-            Detections(boxes, np.concatenate([look.scores for look in looks]))
-        )
+        return without_duplicates(_joined(looks))
+
+    def _small_fruit(
+        self, image_bgr: Picture, clear: Detections, below_px: float
+    ) -> Iterator[Detections]:
+        blobs = blobs_in(*coloured_parts(image_bgr, BLOBS_SIDE_PX))
+        covered = overlaps(blobs, clear.boxes_xyxy).max(axis=1, initial=0) / areas(blobs)
+        blobs = blobs[(covered < 0.5) & (areas(blobs) < below_px**2)]
+        for blob in blobs[np.argsort(-areas(blobs))[:MAX_BLOBS]]:
+            view = cut_view(image_bgr, blob, 0, WINDOW_SIDE_PX, WINDOW_BLOBS)
+            found = self._candidates(view.crop_bgr, WINDOW_SIDE_PX, CLEAR_SCORE)
+            x0, y0, x1, _ = view.window_xyxy
+            boxes = found.boxes_xyxy * (x1 - x0) / WINDOW_SIDE_PX + (x0, y0, x0, y0)
+            boxes = np.clip(boxes, 0, image_bgr.shape[1::-1] * 2)
+            yield Detections(boxes, found.scores)[overlaps(blob[None], boxes)[0] > areas(boxes) / 2]
 
     def _side_px(self, image_bgr: Picture, fruit_px: float) -> int:
         """The size at which to search for fruit of this size, which is 0 if it is not known."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge.inspection.clarity import fault_in_view
 from edge.media.pictures import resized
 from edge.runtime.manifest import Manifest
 from edge.runtime.runner import Runner
@@ -30,7 +31,10 @@ class Inspector:
     def inspect_each(
         self, views: Sequence[View], wanted: Sequence[Collection[str]]
     ) -> list[Evidence]:
-        return self.extend([Evidence(v, _has_colour(v.crop_bgr), {}) for v in views], wanted)
+        return self.extend(
+            [Evidence(v, _has_colour(v.crop_bgr), {}, fault_in_view(v.crop_bgr)) for v in views],
+            wanted,
+        )
 
     def extend(
         self, evidence: Sequence[Evidence], wanted: Sequence[Collection[str]]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import logging
-import time
+import threading
 from enum import Enum
 from urllib.parse import urlsplit
 
@@ -68,13 +69,15 @@ class Arbiter:
         self._url = f"{base_url}/chat/completions"
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         # A proxy in the environment is for the internet, not for a server on this network.
-        self._client = httpx.Client(
+        self._client = httpx.AsyncClient(
             headers=headers, timeout=config.timeout_s, trust_env=base_url.startswith("https")
         )
-        self._unusable = 0
+        self._unusable, self._loop = 0, asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="arbiter calls", daemon=True).start()
 
     def close(self) -> None:
-        self._client.close()
+        asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
 
     def ask(self, case: Case) -> Verdict | NoVerdict:
         import httpx
@@ -91,31 +94,32 @@ class Arbiter:
             return NoVerdict.TRY_LATER
         try:
             status, retry_after, reply = self._post(request)
-        except (httpx.HTTPError, TimeoutError) as error:
+        except (httpx.HTTPError, asyncio.TimeoutError) as error:
             self.link.failed(f"it cannot be reached in time ({type(error).__name__}).")
             return NoVerdict.TRY_LATER
         if status != 200:
             return self._refused(status, retry_after, reply.lower().replace(b"_", b""))
         self.link.worked()
         try:
-            verdict = verdict_in(
-                reply.replace(self._key.encode(), b"***") if self._key else reply, case
-            )
+            verdict = verdict_in(reply, case, hidden=self._key)
         except ValueError as error:
             return self._passed_over(str(error))
         self.ledger.keep_answer(digest, verdict)
         return verdict
 
     def _post(self, request: bytes) -> tuple[int, str, bytes]:
-        """httpx times each read, so a reply that drips would never time out by itself."""
-        deadline_s, reply = time.monotonic() + self.config.timeout_s, b""
-        headers = {"Content-Type": "application/json"}
-        with self._client.stream("POST", self._url, content=request, headers=headers) as response:
-            for chunk in response.iter_bytes():
-                reply += chunk
-                if time.monotonic() > deadline_s:
-                    raise TimeoutError
-                if len(reply) > MAX_REPLY_BYTES:
+        """httpx times each read, so a server that drips would never time out by itself."""
+        call = asyncio.wait_for(self._exchange(request), self.config.timeout_s)
+        return asyncio.run_coroutine_threadsafe(call, self._loop).result()
+
+    async def _exchange(self, request: bytes) -> tuple[int, str, bytes]:
+        # Never unpacked: a small packed reply can fill any memory.
+        headers, reply = {"Content-Type": "application/json", "Accept-Encoding": "identity"}, b""
+        async with self._client.stream(
+            "POST", self._url, content=request, headers=headers
+        ) as response:
+            async for chunk in response.aiter_raw():
+                if len(reply := reply + chunk) > MAX_REPLY_BYTES:
                     break
             return response.status_code, response.headers.get("Retry-After", ""), reply
 

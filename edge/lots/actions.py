@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
 from edge.errors import InputError
 from edge.files import write_whole
+from edge.kinds import same_name
 from edge.language.writer import Writer
 from edge.lots.active import known_labels, refuse_unusable
-from edge.recipes import Recipe
+from edge.recipes import Recipe, load_recipe
 from edge.reports.figures import lot_figures
 from edge.reports.statements import about_fruit, about_lot
 from edge.runtime.manifest import Manifest
 from edge.settings.config import Config
-from edge.store.gallery import plain_name
-from edge.store.records import Records, Row, state_folder, utc_now
+from edge.store.gallery import TaughtPhotos, plain_name
+from edge.store.records import DATABASE_FILE, Records, Row, state_folder, utc_now
 from edge.store.scale import Scale
 
 MAX_DETAIL_LENGTH = 200
@@ -36,6 +38,27 @@ def check_lot(
             raise InputError(f"A lot's {key} takes up to {MAX_DETAIL_LENGTH} printable characters.")
     labels = known_labels(manifest, state_folder(config.state))
     refuse_unusable(recipe, details["variety"], labels, scale, config)
+
+
+def forget_variety(config: Config, manifest: Manifest, name: str) -> None:
+    """Refuses while an open lot, or the settings, could not do without it."""
+    taught = TaughtPhotos(state := state_folder(config.state))
+    name, needs = (
+        plain_name(name, taught.varieties()),
+        {"The settings": (load_recipe(config.recipe, state), config.variety)},
+    )
+    if (state / DATABASE_FILE).exists():
+        with closing(Records(state)) as records:
+            needs |= {
+                f"Lot {lot['id']}": (lot["recipe"], lot["variety"]) for lot in records.open_lots()
+            }
+    for who, (recipe, variety) in needs.items():
+        named = (variety or "", *(one for rule in recipe.rules for one in rule.variety))
+        if name not in manifest.varieties and any(same_name(name, one) for one in named):
+            raise InputError(
+                f"{who} would no longer know {name}. Change the lot or the recipe first."
+            )
+    taught.forget(name)
 
 
 def correct_fruit(records: Records, fruit: int, variety: str | None, grade: str | None) -> None:

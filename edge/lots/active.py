@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import math
 import threading
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,8 +17,9 @@ from edge.recipes import Recipe
 from edge.runtime.manifest import Manifest
 from edge.settings.config import Config
 from edge.store.gallery import TaughtPhotos
-from edge.store.records import Records
+from edge.store.records import Records, state_folder
 from edge.store.scale import Scale, load_scale
+from edge.system.health import Alarm, Health
 from edge.system.polling import polling
 from edge.types import UNDECLARED, LotTerms, Origin
 
@@ -35,8 +36,6 @@ class ActiveLot:
     recipe: Recipe
     scale: Scale | None = None
     terms: LotTerms = UNDECLARED
-    # Why the lot's variety cannot be held to, as when it was taught and has been forgotten.
-    variety_fault: str | None = None
 
 
 def known_labels(manifest: Manifest, state: Path) -> dict[str, list[str]]:
@@ -71,15 +70,10 @@ class LotWatcher:
     """Follows the records on its own thread. `current` is replaced whole, and never waits."""
 
     def __init__(
-        self,
-        state: Path,
-        manifest: Manifest,
-        usual: Recipe,
-        usual_variety: str | None,
-        origin: Origin,
+        self, config: Config, manifest: Manifest, usual: Recipe, origin: Origin, health: Health
     ) -> None:
-        self._state, self._manifest, self._origin = state, manifest, origin
-        self.usual, self._usual_variety = usual, usual_variety
+        self._config, self._manifest, self._origin, self._health = config, manifest, origin, health
+        self.usual, self._state = usual, (state := state_folder(config.state))
         self._records, self._reading, self._held = Records(state), threading.Lock(), ExitStack()
         self._held.callback(self._records.close)
         self._records.finish_lots(math.inf)
@@ -97,12 +91,28 @@ class LotWatcher:
             log.info("New fruit goes to lot %d, by %s.", self.current.id, self.current.recipe.name)
 
     def _read(self) -> ActiveLot:
-        simulated = self._origin == "simulator"
-        lot = self._records.current_lot(self.usual, self._usual_variety, simulated=simulated)
-        recipe, known = lot["recipe"], known_labels(self._manifest, self._state)["variety"]
-        variety, fault = lot["variety"] or (None if recipe.kind else self._usual_variety), None
+        """What the lot cannot be sorted by raises an alarm, and stops nothing else."""
+        simulated, usual_variety = self._origin == "simulator", self._config.variety
+        lot = self._records.current_lot(self.usual, usual_variety, simulated=simulated)
+        recipe, labels = lot["recipe"], known_labels(self._manifest, self._state)
+        scale, terms = None, UNDECLARED
+        with self._alarming("scale", "The size calibration cannot be read.", stops=False):
+            scale = load_scale(self._state, self._origin)
+        with self._alarming("recipe", "This lot cannot be sorted by its recipe.", stops=True):
+            terms = lot_terms(None, recipe, labels["variety"])
+            refuse_unusable(recipe, None, labels, scale, self._config)
+        with self._alarming(
+            "variety", "Fruit is not being held to this lot's variety.", stops=False
+        ):
+            if variety := lot["variety"] or (None if recipe.kind else usual_variety):
+                terms = lot_terms(variety, recipe, labels["variety"])
+        return ActiveLot(lot["id"], recipe, scale, terms)
+
+    @contextmanager
+    def _alarming(self, name: str, fault: str, *, stops: bool) -> Iterator[None]:
         try:
-            terms = lot_terms(variety, recipe, known)
-        except InputError as error:
-            terms, fault = lot_terms(None, recipe, known), str(error)
-        return ActiveLot(lot["id"], recipe, load_scale(self._state, self._origin), terms, fault)
+            yield
+        except (ConfigError, InputError) as error:
+            self._health.set(name, Alarm("lot", fault, f"{error} Or open another lot.", stops))
+        else:
+            self._health.set(name, None)

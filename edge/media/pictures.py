@@ -25,6 +25,7 @@ FORMATS = ("JPEG", "PNG", "HEIF", "BMP", "WEBP", "TIFF", "AVIF", "GIF")
 LITTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 # The largest phone cameras give 200 million.
 MAX_PIXELS = 210_000_000
+STRIP_ROWS = 256
 
 
 def refuse_oversized(name: object, width: int, height: int) -> None:
@@ -86,11 +87,18 @@ def read_bgra(path: Path) -> Picture:
 def read_bgr(file: Path | BinaryIO, name: str | None = None) -> Picture:
     """The picture, with anything transparent shown on white as a viewer shows it."""
     pixels = _read(file, name or file)
-    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    if pixels.shape[2] == 3:
-        return bgr
-    opacity = pixels[..., 3].astype(np.float32) / 255
-    return cv2.blendLinear(bgr, np.full_like(bgr, 255), opacity, 1 - opacity)
+    try:
+        bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    except cv2.error:
+        raise InputError(f"Cannot read {name or file}: it does not fit in memory.") from None
+    # In strips, since the whole of a large picture's opacity would take many times its memory.
+    for top in range(0, len(bgr) if pixels.shape[2] == 4 else 0, STRIP_ROWS):
+        strip, opacity = (
+            bgr[top : top + STRIP_ROWS],
+            pixels[top : top + STRIP_ROWS, :, 3].astype(np.float32) / 255,
+        )
+        strip[:] = cv2.blendLinear(strip, np.full_like(strip, 255), opacity, 1 - opacity)
+    return bgr
 
 
 def as_jpeg(image_bgr: Picture, quality: int = 95) -> bytes:

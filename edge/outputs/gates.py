@@ -46,6 +46,10 @@ class GateTimer:
             return
         self._shots.append(_Shot(gate, command.gate_travel, command.place))
 
+    @property
+    def pulses_due(self) -> int:
+        return sum(shot.gate.pin is not None for shot in self._shots)
+
     def next_s(self) -> float:
         """When a gate is due, as far as the last picture tells."""
         if not (position := self.position):

@@ -85,6 +85,11 @@ class Ejectors:
             self._timer.position = position
             self._changed.notify()
 
+    @property
+    def pulses_due(self) -> int:
+        with self._changed:
+            return self._timer.pulses_due + len(self._high - {self._config.ready_pin})
+
     def _drive(self) -> None:
         try:
             with self._changed:

@@ -25,7 +25,7 @@ def serving_modbus(config: SorterConfig, registers: Registers) -> Iterator[None]
         _code: int, _start: int, address: int, _count: int, held: list[int], written: Any
     ) -> None:
         for offset, value in enumerate(written or ()):
-            registers.write(address + offset, value)
+            registers.write(address + offset, value, len(server.active_connections))
         if address < RESULT_COUNT:
             held[:RESULT_COUNT] = registers.read()
 

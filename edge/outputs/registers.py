@@ -20,6 +20,21 @@ MAX_WAITING = 1024
 UNHEARD_AFTER_S = 2
 
 UNHEARD = Alarm("sorter", "The PLC is not asking for results.", "Check the PLC and its cable.")
+# A result that is taken within this time of its decision was not waited for.
+PROMPT_S = 0.2
+OVERDUE = Alarm(
+    "sorter",
+    "The PLC has not taken results in time, so fruit passes unsorted.",
+    "Check the PLC, its cable, and that it acknowledges each result.",
+    stops=True,
+)
+TWO_PLCS = Alarm(
+    "sorter",
+    "Two PLCs are taking the same results.",
+    "Let only one acknowledge them.",
+    stops=True,
+)
+ALARM_HOLD_S = 3
 OVERRAN = Alarm(
     "sorter",
     "The PLC fell behind, and results were dropped.",
@@ -28,11 +43,12 @@ OVERRAN = Alarm(
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Result:
     sequence: int
     command: Command
     decided_s: float
+    overdue: bool = False
 
 
 def _register(value: float) -> int:
@@ -42,11 +58,15 @@ def _register(value: float) -> int:
 class Registers:
     """Shows the oldest result until the PLC acknowledges it by its number. For any thread."""
 
+    # The PLC times its own.
+    pulses_due = 0
+
     def __init__(self, config: SorterConfig, health: Health, run: int, *, rehearsal: bool) -> None:
         self._config, self._health, self._run, self._rehearsal = config, health, run, rehearsal
         self._lock = threading.Lock()
         self._waiting: deque[_Result] = deque(maxlen=MAX_WAITING)
         self._sequence, self._overrun = 0, False
+        self._taken: int | None = None
         self._position: BeltPosition | None = None
         self._read_s = time.monotonic()
 
@@ -56,7 +76,7 @@ class Registers:
         with self._lock:
             if len(self._waiting) == MAX_WAITING:
                 self._overrun = True
-                self._health.lose("modbus_results")
+                self._health.lose("modbus_results", not self._waiting[0].overdue)
                 self._health.set("overrun", OVERRAN)
             # 0 stands for no result.
             self._sequence = self._sequence % 0xFFFF + 1
@@ -66,6 +86,20 @@ class Registers:
         self._position = position
         unheard = time.monotonic() - self._read_s > UNHEARD_AFTER_S
         self._health.set("plc", UNHEARD if unheard else None)
+        with self._lock:
+            for result in (result for result in self._waiting if not result.overdue):
+                result.overdue = self._is_overdue(result)
+                self._health.lose("modbus_results", result.overdue)
+            if any(result.overdue for result in self._waiting):
+                self._health.set("overdue", OVERDUE, ALARM_HOLD_S)
+
+    def _is_overdue(self, result: _Result) -> bool:
+        """Whether its fruit is past the gate or, where none is known, it has waited too long."""
+        waited_s = (now_s := time.monotonic()) - result.decided_s
+        _, distance_mm, past = self._way_to_gate(result.command, now_s)
+        return (
+            waited_s > UNHEARD_AFTER_S if distance_mm == UNKNOWN else past and waited_s > PROMPT_S
+        )
 
     def read(self) -> list[int]:
         self._read_s = now_s = time.monotonic()
@@ -93,11 +127,13 @@ class Registers:
             command.lot % 0x10000,
         ]
 
-    def write(self, address: int, value: int) -> None:
+    def write(self, address: int, value: int, clients: int = 1) -> None:
         """A repeated acknowledgement does nothing, so a PLC's retry cannot skip a fruit."""
         with self._lock:
             if address == ACKNOWLEDGE and self._waiting and self._waiting[0].sequence == value:
-                self._waiting.popleft()
+                self._taken = self._waiting.popleft().sequence
+            elif address == ACKNOWLEDGE and clients > 1 and value == self._taken:
+                self._health.set("two plcs", TWO_PLCS, 5 * ALARM_HOLD_S)
             elif address == CLEAR_OVERRUN and value:
                 self._overrun = False
                 self._health.set("overrun", None)

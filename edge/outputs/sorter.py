@@ -36,6 +36,9 @@ class Output(Protocol):
 
     def belt_moved(self, position: BeltPosition) -> None: ...
 
+    @property
+    def pulses_due(self) -> int: ...
+
 
 class Sorter:
     """A fruit that waits for the arbiter is ahead of those that it holds up, and due sooner."""
@@ -47,6 +50,11 @@ class Sorter:
         self._lock = threading.Lock()
         self._lanes: dict[int, deque[Place]] = defaultdict(deque)
         self._decided: dict[int, Command] = {}
+
+    @property
+    def pulses_due(self) -> int:
+        """Those that have yet to be given, or to end."""
+        return sum(output.pulses_due for output in self._outputs)
 
     def expect(self, place: Place) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -91,9 +92,27 @@ def named_recipes(state: Path) -> dict[str, Path]:
 
 def load_recipe(name_or_file: str, state: Path) -> Recipe:
     named = named_recipes(state)
-    path = named.get(name_or_file, Path(name_or_file).expanduser())
+    path = named.get(name_or_file, Path(os.path.expanduser(name_or_file)))
     if not path.is_file():
         raise ConfigError(
             f"There is no recipe '{name_or_file}'. Give a file, or {', '.join(named)}."
         )
-    return read_yaml(path, Recipe)
+    recipe = read_yaml(path, Recipe)
+    for number, rule in enumerate(recipe.rules, start=1):
+        if why := _mistake_in(rule):
+            raise ConfigError(f"{path}: rule {number} {why}.")
+    if not all(name.isprintable() for name in (recipe.name, *recipe.sizes, *recipe.tolerances)):
+        raise ConfigError(f"{path}: a name holds a character that cannot be shown.")
+    return recipe
+
+
+def _mistake_in(rule: Rule) -> str | None:
+    """What is wrong with a rule in a file. One that a lot has stored has to go on opening."""
+    given = {name: getattr(rule, name) for name in sorted(rule.model_fields_set - {"packed_class"})}
+    if empty := [name for name, value in given.items() if value in (None, ())]:
+        return f"leaves {empty[0]} empty. Give it a value, or delete it"
+    if rule.from_mm is not None and rule.below_mm is not None and rule.from_mm >= rule.below_mm:
+        return "fits no fruit, since from_mm is not under below_mm"
+    if not f"{rule.outlet}{rule.packed_class}".isprintable():
+        return "has a name with a character that cannot be shown"
+    return None

@@ -16,6 +16,7 @@ from edge.language.question import Verdict
 from edge.outputs.sorter import Sorter
 from edge.service.arbitration import Arbitration
 from edge.service.deciding import DecidedFruit
+from edge.service.precedents import Precedents
 from edge.status.station import Station
 from edge.store.pictures import Kind
 from edge.store.recorder import Recorder
@@ -42,6 +43,7 @@ class Dispatcher:
         self._recorder, self._sorter, self._held = recorder, sorter, ExitStack()
         self._arbitration = arbiter and Arbitration(arbiter, self._keep_verdict, station.health)
         self._lock, self._next_sample_s = threading.Lock(), 0.0
+        self._precedents = Precedents()
         self._waiting: dict[Fruit, DecidedFruit] = {}
         # For as long as the belt remembers the fruit.
         self._sent: WeakKeyDictionary[Fruit, Decision] = WeakKeyDictionary()
@@ -84,10 +86,17 @@ class Dispatcher:
         if not (self._arbitration and decided.decision.route == "unsure"):
             self._send(decided, time_s, None, time.monotonic() - seen_s)
             return
+        case = case_of(self._station.grader, decided.evidence, decided.lot.terms)
+        looks = self._station.grader.judge.varieties.looks(decided.evidence)
+        if looks is not None and self._station.config.arbiter.reuse_verdicts:
+            if precedent := self._precedents.settling(case, decided.lot.id, looks):
+                self._send(self._with_verdict(decided, precedent[1]), time_s, precedent[0], None)
+                return
+            self._precedents.note_case(case, decided.lot.id, looks)
         with self._lock:
             self._waiting[decided.fruit] = decided
         self._arbitration.submit(
-            case_of(self._station.grader, decided.evidence, decided.lot.terms),
+            case,
             within_s,
             partial(self._send_arbitrated, decided, time_s),
             can_wait=not (self._station.source.live or self._sorter),
@@ -130,6 +139,7 @@ class Dispatcher:
     def _keep_verdict(
         self, case: str, verdict: Verdict, late_one_stored: Callable[[], None] | None = None
     ) -> None:
+        self._precedents.note_verdict(case, verdict.variety)
         row = {"arbiter_case": case, "answered_utc": utc_now(), "late": bool(late_one_stored)}
         row |= {"model": self._station.config.arbiter.model} | dict(verdict)
         self._recorder.write(lambda records: records.add_verdict(row), late_one_stored)

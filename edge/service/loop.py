@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from edge.belt.gaps import SHORT_GAP_S
@@ -15,6 +16,7 @@ from edge.lots.active import ActiveLot
 from edge.media.video import VideoFile
 from edge.outputs.sorter import Sorter
 from edge.runtime.runner import CALLERS
+from edge.service.alarms import BeltAlarms
 from edge.service.bookkeeping import Bookkeeper
 from edge.service.deciding import DecidedFruit
 from edge.service.dispatch import Dispatcher
@@ -32,19 +34,9 @@ log = logging.getLogger(__name__)
 DROPS_RECORDED_EVERY = 30
 # After standing for so many frames the belt is remembered, in case the power goes.
 REMEMBERED_AFTER_FRAMES = 30
-ALARM_HOLD_S = 2
-MOTION_REMEDY = "Fruit goes to recheck. Slow the belt, or see edge-grade bench for this machine."
-UNBOUND = "Fruit is not being held to this lot's variety. Open another lot."
-NO_COLOUR = Alarm(
-    "camera",
-    "The picture has no colour, so fruit goes to recheck.",
-    "Use a colour camera, and switch its night mode off.",
-)
-OTHER_SIZE = Alarm(
-    "camera",
-    "Size was calibrated on pictures of another size, so none is measured.",
-    "Calibrate size again.",
-)
+# After a stop is asked for, the pins go on for at most so long, for fruit that is on its way.
+DRAIN_S = 10
+STOPPING = Alarm("sorter", "The grader is stopping.", "New fruit is not graded.", stops=True)
 
 
 class CameraLoop:
@@ -71,16 +63,19 @@ class CameraLoop:
             station, run, recorder, arbiter, sorter, self._steps.decider.with_verdict
         )
         self._screens = Screens(station, self._steps.views, self._dispatcher, window, video)
-        self._books = Bookkeeper(station, recorder)
+        self._books, self._alarms = Bookkeeper(station, recorder), BeltAlarms(station.health)
         self._scene: Scene | None = None
         self._standing_frames = self._blank_frames = 0
         self._started_s = self._seen_s = time.monotonic()
 
-    def grade(self, feed: Iterable[Frame | None], supervisor: Supervisor) -> None:
-        """The feed gives None while there is no picture."""
+    def grade(
+        self, feed: Iterator[Frame | None], supervisor: Supervisor, stop: threading.Event
+    ) -> None:
+        """The feed gives None while there is no picture. For pins it has to outlast `stop`."""
         try:
             with self._dispatcher, self._helper:
-                self._follow(feed, supervisor)
+                self._follow(feed, supervisor, stop)
+                self._drain(feed)
         finally:
             self._close_books()
 
@@ -98,7 +93,9 @@ class CameraLoop:
             self._health.losses["frames"],
         )
 
-    def _follow(self, feed: Iterable[Frame | None], supervisor: Supervisor) -> None:
+    def _follow(
+        self, feed: Iterator[Frame | None], supervisor: Supervisor, stop: threading.Event
+    ) -> None:
         try:
             for frame in feed:
                 self._dispatcher.check()
@@ -113,11 +110,31 @@ class CameraLoop:
                 if self._scene:
                     self._screens.show(self._scene, is_stale=not frame)
                 supervisor.progress(self._describe)
+                if stop.is_set():
+                    break
             supervisor.stopping()
         finally:
             self._health.note_end()
             # However the run ends, fruit that was seen gets its record.
             self._finish()
+
+    def _drain(self, feed: Iterator[Frame | None]) -> None:
+        """Follows the belt, with ready off, until the fruit that was decided has had its pulses."""
+        if not (sorter := self._sorter) or not self._station.config.sorter.pins:
+            return
+        self._health.set("stopping", STOPPING)
+        belt, until_s = self._steps.belt, time.monotonic() + DRAIN_S
+        while (self._dispatcher.lots_waiting() or sorter.pulses_due) and not belt.is_standing:
+            if time.monotonic() > until_s or not (frame := next(feed, None)):
+                break
+            sorter.belt_moved(belt.follow(frame).position)
+        if left := sorter.pulses_due:
+            self._health.lose("gate_commands", left)
+            log.warning(
+                "%d fruit are between camera and gate, and have not been ejected. Take them off by "
+                "hand, or start again before the belt moves.",
+                left,
+            )
 
     def _step(self, frame: Frame, lot: ActiveLot) -> None:
         before, belt = self._scene, self._steps.belt
@@ -135,7 +152,7 @@ class CameraLoop:
                 self._sorter.resend(place, outlet, from_travel)
         self._dispatch(self._steps.decide(scene, lot))
         self._keep_books(scene)
-        self._raise_alarms(scene, lot)
+        self._alarms.note_scene(scene, lot)
         self._blank_frames = 0
 
     def _wait_for_picture(self) -> None:
@@ -154,8 +171,7 @@ class CameraLoop:
     def _dispatch(self, fruit: Iterable[DecidedFruit], seen_s: float | None = None) -> None:
         time_s = (self._scene.frame.time_s if self._scene else 0) - self._started_s * self._live
         for decided in fruit:
-            if "no_colour" in decided.decision.doubts:
-                self._health.set("colour", NO_COLOUR, 5 * ALARM_HOLD_S)
+            self._alarms.note_fruit(decided)
             self._dispatcher.dispatch(
                 decided, time_s, seen_s or self._seen_s, decided.deadline_s - self._now_s()
             )
@@ -181,15 +197,6 @@ class CameraLoop:
         blank_s = time.monotonic() - self._seen_s if self._live and blank_s else blank_s
         if blank_s > SHORT_GAP_S:
             self._books.record_blind_time(blank_s)
-
-    def _raise_alarms(self, scene: Scene, lot: ActiveLot) -> None:
-        if motion := scene.motion_alarm:
-            self._health.set("motion", Alarm("belt", motion, MOTION_REMEDY, True), ALARM_HOLD_S)
-        unsized = lot.scale and lot.scale.frame_wh != scene.frame.image_bgr.shape[1::-1]
-        self._health.set("size", OTHER_SIZE if unsized else None)
-        self._health.set(
-            "variety", Alarm("lot", UNBOUND, lot.variety_fault) if lot.variety_fault else None
-        )
 
     def _now_s(self) -> float:
         return self._scene.frame.time_s if self._scene and not self._live else time.monotonic()

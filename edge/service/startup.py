@@ -17,7 +17,7 @@ from edge.camera.source import Source
 from edge.camera.sources import cropped, in_real_time, open_source
 from edge.console.server import Console
 from edge.display.window import Window, has_screen
-from edge.errors import ConfigError, InputError
+from edge.errors import InputError
 from edge.grading.cases import open_arbiter
 from edge.grading.grader import Grader, open_grader
 from edge.grading.teaching import Lessons, open_lessons
@@ -27,15 +27,17 @@ from edge.outputs.sorter import Sorter
 from edge.outputs.wiring import drives_sorter, open_sorter
 from edge.recipes import load_recipe
 from edge.runtime.manifest import Manifest
+from edge.service.announcing import announcing
 from edge.service.housekeeping import housekeeping
 from edge.service.loop import CameraLoop
 from edge.settings.config import Config
 from edge.simulator.belt import SimulatedBelt
 from edge.status.station import Station
 from edge.store.recorder import Recorder
-from edge.store.records import Records, Row, state_folder
+from edge.store.records import Records, Row, set_aside_if_damaged, state_folder
 from edge.store.scale import load_scale
 from edge.store.service_lock import sole_service
+from edge.system.health import Alarm, Health
 from edge.system.jetson import BUILD_ENGINES, is_jetson
 from edge.system.supervision import Abandoned, Supervisor, abandoned_on_signal
 
@@ -79,7 +81,7 @@ def serve(
     with ExitStack() as held:
         supervisor = held.enter_context(Supervisor())
         held.enter_context(sole_service(state_folder(config.state)))
-        console = held.enter_context(closing(Console(config.console)))
+        console, health = held.enter_context(closing(Console(config.console))), Health()
         try:
             with abandoned_on_signal(stop):
                 grader, lessons, source = _start_up(config, options, supervisor, held)
@@ -88,9 +90,15 @@ def serve(
             log.info("Stopped during start-up; nothing was graded.")
             return None
         video = held.enter_context(closing(VideoFile(video_out, source.fps))) if video_out else None
-        lots = _watch_lots(config, grader.manifest, source, held)
-        station = Station(config, grader, lessons, source, lots)
+        if aside := set_aside_if_damaged(state_folder(config.state)):
+            fault = (
+                f"The records were damaged, and new ones have been begun. The old are in {aside}."
+            )
+            health.set("damage", Alarm("disk", fault, "Check the disk, and restore a backup."))
+        lots = held.enter_context(closing(_watch_lots(config, grader.manifest, source, health)))
+        station = Station(config, grader, lessons, source, lots, health)
         with ExitStack() as outputs:
+            announce = outputs.enter_context(announcing(announce, health, stop))
             arbiter = outputs.enter_context(open_arbiter(config)) if options.arbiter else None
             run, recorder, sorter = _open_outputs(station, announce, outputs)
             console.serve(station)
@@ -99,7 +107,10 @@ def serve(
             )
             log.info("Grading %s with %s. Records: %s", source.name, grader.backend, station.state)
             try:
-                loop.grade(Feed(source, config.camera, station.health, stop), supervisor)
+                # The pins need the belt's travel for a little longer than the fruit is graded.
+                ended = threading.Event() if sorter and config.sorter.pins else stop
+                with closing(Feed(source, config.camera, station.health, ended).frames()) as feed:
+                    loop.grade(feed, supervisor, stop)
             finally:
                 loop.log_summary()
                 console.close()
@@ -124,17 +135,14 @@ def _start_up(
     return grader, lessons, source_of(config, wait=options.wait_for_camera)
 
 
-def _watch_lots(config: Config, manifest: Manifest, source: Source, held: ExitStack) -> LotWatcher:
+def _watch_lots(config: Config, manifest: Manifest, source: Source, health: Health) -> LotWatcher:
+    """A camera's line starts whatever its recipe lacks, for the console to mend that from."""
     state = state_folder(config.state)
-    usual, labels = load_recipe(config.recipe, state), known_labels(manifest, state)
-    refuse_unusable(usual, config.variety, labels, load_scale(state, source.origin), config)
-    lots = LotWatcher(state, manifest, usual, config.variety, source.origin)
-    held.callback(lots.close)
-    # An open lot's recipe may be older than this bundle.
-    try:
-        refuse_unusable(lots.current.recipe, None, labels, lots.current.scale, config)
-    except ConfigError as error:
-        raise ConfigError(f"{error} Or open another lot than {lots.current.id}.") from None
+    usual = load_recipe(config.recipe, state)
+    if not source.live:
+        labels, scale = known_labels(manifest, state), load_scale(state, source.origin)
+        refuse_unusable(usual, config.variety, labels, scale, config)
+    lots = LotWatcher(config, manifest, usual, source.origin, health)
     if declared := lots.current.terms.declared:
         log.info("Lot %d is declared as %s.", lots.current.id, declared.variety)
     return lots
@@ -153,6 +161,7 @@ def _open_outputs(
     records = held.enter_context(closing(Records(station.state)))
     settings = config.model_dump(mode="json", include={"detector", "belt", "decision", "size"})
     settings["calibration"] = grader.judge.calibration.model_dump(mode="json")
+    settings["origin"] = source.origin
     settings["labels"] = known_labels(manifest, station.state)
     run = records.start_run(source.name, grader.fingerprint, settings)
     recorder = held.enter_context(

@@ -209,8 +209,10 @@ class ViewGatherer:
         if (sighting.fixed or glimpsed_only) and not sighting.has_moved:
             return False
         clear_views = min(seen.view.score for seen in evidence) >= self._min_belief
-        detector_sure = sighting.has_moved and (clear_views or passage.clear_lead > 0)
-        return detector_sure or self._grader.judge.belief(evidence) >= self._min_belief
+        # In a poor picture the models' doubt of it says nothing.
+        poor = all(seen.fault for seen in evidence)
+        counts_anyway = sighting.has_moved and (clear_views or passage.clear_lead > 0 or poor)
+        return counts_anyway or self._grader.judge.belief(evidence) >= self._min_belief
 
 
 def _size_wh(box: Box) -> Floats:

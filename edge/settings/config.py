@@ -8,7 +8,16 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from edge.settings.documents import Count, Labels, Number, Section, Share, read_yaml, validated
+from edge.settings.documents import (
+    Count,
+    Labels,
+    Number,
+    Printable,
+    Section,
+    Share,
+    read_yaml,
+    validated,
+)
 from edge.types import RECHECK
 
 MAX_DETECTOR_SIDE_PX = 1280
@@ -16,8 +25,15 @@ MAX_DETECTOR_SIDE_PX = 1280
 STANDARD_NAME, STARTER_NAME = Path("standard"), Path("starter")
 
 
+def _in_full(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}") from None
+
+
 DetectorSide = Annotated[Count, Field(ge=64, le=MAX_DETECTOR_SIDE_PX, multiple_of=32)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(_in_full)]
 Direction = Literal["right", "left", "down", "up"]
 Port = Annotated[Count, Field(ge=1, le=65535)]
 Pin = Annotated[Count, Field(ge=1, le=40)]
@@ -92,6 +108,7 @@ class ArbiterConfig(Section):
     timeout_s: Number = Field(default=10, gt=0, le=600)
     concurrency: Count = Field(default=4, ge=1, le=64)
     daily_calls: Count = Field(default=2000, ge=0, le=10**9)
+    reuse_verdicts: bool = True
     waiting_cases: Count = Field(default=1000, ge=0, le=100_000)
 
 
@@ -124,7 +141,7 @@ class SorterConfig(Section):
     rehearse: bool = False
     modbus_host: str = Field(default="127.0.0.1", min_length=1)
     modbus_port: Port | None = None
-    outlets: dict[str, Annotated[Count, Field(ge=0, le=65535)]] = Field(
+    outlets: dict[Printable, Annotated[Count, Field(ge=0, le=65535)]] = Field(
         default={"good": 1, "medium": 2, "bad": 3}
     )
     view_mm: Number | None = Field(default=None, gt=0, le=60_000)
@@ -170,6 +187,8 @@ class SorterConfig(Section):
             raise ValueError(f"through would mix {RECHECK} with sorted fruit")
         if any((name == RECHECK) != (number == 0) for name, number in self.outlets.items()):
             raise ValueError(f"number 0 is the outlet {RECHECK}'s, and no other's")
+        if len(set(self.outlets.values())) < len(self.outlets):
+            raise ValueError("two outlets have one number, so their fruit would be mixed")
         return self
 
 

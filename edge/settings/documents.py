@@ -8,10 +8,18 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from edge.errors import ConfigError
-from edge.settings.secrets import without_secrets
+from edge.settings.secrets import safe_source
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1_000_000, 16, 50_000
 
@@ -25,6 +33,15 @@ def _not_yes_or_no(value: object) -> object:
 Count = Annotated[int, BeforeValidator(_not_yes_or_no)]
 Number = Annotated[float, BeforeValidator(_not_yes_or_no), Field(allow_inf_nan=False)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("a name holds a character that cannot be shown")
+    return text
+
+
+Printable = Annotated[str, AfterValidator(_printable)]
 Labels = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given]),
@@ -51,6 +68,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
+    """Leaves each scalar as text, for the schema to read: 0700 is not octal, nor 1.10 a number."""
+
     _depth = _values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -81,18 +100,32 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+for _tag in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
+
+
 def read_yaml(path: Path, model: type[Model]) -> Model:
     try:
         with path.open("rb") as file:
             text = file.read(MAX_BYTES + 1)
         if len(text) > MAX_BYTES:
             raise ConfigError(f"{path} is larger than {MAX_BYTES // 10**6} MB. Check the path.")
-        content = yaml.load(text, _Loader)
+        return validated(model, yaml.load(text, _Loader), str(path))
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise ConfigError(f"{path} is not valid YAML: {_without_excerpt(error)}") from None
-    return validated(model, content, str(path))
+        raise ConfigError(
+            f"{path} is not valid YAML: {_without_excerpt(error)}{_hint(text)}"
+        ) from None
+    except ConfigError as error:
+        raise ConfigError(f"{error}{_hint(text)}") from None
+
+
+def _hint(text: bytes) -> str:
+    """Text that is pasted from a page or a mail brings these with it, and nothing shows them."""
+    before, found, _ = text.partition("\N{NO-BREAK SPACE}".encode())
+    line = len((before + b".").splitlines())
+    return f" Line {line} has a no-break space. Type an ordinary one in its place." if found else ""
 
 
 def _without_excerpt(error: Exception) -> str:
@@ -114,7 +147,7 @@ def describe_faults(error: ValidationError) -> str:
     for fault in error.errors():
         message = fault["msg"].removeprefix("Value error, ")
         if isinstance(fault["input"], str | int | float):
-            message += f" (found {without_secrets(repr(fault['input']))})"
+            message += f" (found {safe_source(str(fault['input']))!r})"
         place = ".".join(map(str, fault["loc"]))
         faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults)

@@ -20,8 +20,14 @@ def secret(variable: str) -> str | None:
     return value or None
 
 
-def without_secrets(source: str) -> str:
-    """A camera's address with its user, password and tokens hidden."""
-    source = re.sub(r"(?<=://)\S*@", "***@", source)
-    secret = r"""(?i)((?:pass\w*|pwd?|token|key|auth\w*|secret)=)("[^"]*"|'[^']*'|[^\s&]+)"""
-    return re.sub(secret, r"\1***", source)
+def safe_source(source: str) -> str:
+    """Only what is known to hold no password: an address's host, or a pipeline's first element."""
+    if address := re.match(r"(?s)(\w+://)([^/?#]*)(.*)", source):
+        scheme, authority, rest = address.groups()
+        host = authority.rpartition("@")[2]
+        # With a later @, what seems to be the host may be a piece of the password.
+        is_host = "@" not in rest and re.fullmatch(r"([\w.-]+|\[[\w:]+\])(:\d{1,5})?", host)
+        return scheme + (host if is_host else "...")
+    if re.search("[!=@?]", source):
+        return re.split(r"[^\w./-]", source.strip())[0] + " ..."
+    return source

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from edge.errors import StoreError
+from edge.errors import DamagedStoreError, StoreError
 from edge.store.pictures import Kind, add_picture, prune_pictures
 from edge.store.records import Records, Row
 from edge.system.health import Alarm, Health
@@ -20,7 +20,7 @@ MAX_WAITING = 50_000
 # A row is small and a picture is not, so a slow disk costs pictures first.
 MAX_WAITING_WITH_PICTURES = 200
 MAX_BATCH = 100
-RETRY_S = 0.5
+RETRY_S = LOOK_EVERY_S = 0.5
 
 
 @dataclass
@@ -96,12 +96,17 @@ class Recorder:
     def _write(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
+                self._changed.wait_for(lambda: self._waiting or self._closed, LOOK_EVERY_S)
                 batch, last_try = list(islice(self._waiting, MAX_BATCH)), self._closed
             try:
-                if not batch:
+                self._records.refuse_if_gone()
+                if batch:
+                    self._store(batch)
+                elif last_try:
                     return
-                self._store(batch)
+            except DamagedStoreError as fault:
+                self._fault = fault
+                return
             except StoreError as refusal:
                 if not self._make_room(batch, refusal) and self._pause(last_try):
                     return
@@ -112,6 +117,7 @@ class Recorder:
     def _store(self, batch: list[_Fruit | _Change]) -> None:
         with self._records.writing():
             ids = [self._store_one(job) for job in batch]
+        self._records.refuse_if_gone()
         with self._changed:
             for _ in batch:
                 self._waiting.popleft()

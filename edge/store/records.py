@@ -7,24 +7,28 @@ import os
 import sqlite3
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime, timezone
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_state_path
 
-from edge.errors import InputError, NewerFormatError, StoreError
+from edge.errors import DamagedStoreError, InputError, NewerFormatError, StoreError
 from edge.recipes import Recipe
+from edge.settings.secrets import safe_source
 from edge.store.schema import FIRST_FORMAT, FORMAT, statements_from
 from edge.store.service_lock import service_runs
-from edge.types import Decision
+from edge.types import Decision, Origin
 
 DATABASE_FILE = "records.sqlite"
 MIN_FREE_BYTES = 200_000_000
 # No record can be from before this program was. A board without a clock battery starts in 1970.
 EARLIEST_UTC = "2026"
 JSON_FIELDS = ("box", "attention_peak", "doubts")
+
+RESTORE = "Check the disk, and put a backup in their place with edge-grade restore."
 
 Row = dict[str, Any]
 
@@ -46,29 +50,89 @@ def as_announced(stored: Row) -> Row:
     return stored | {name: json.loads(stored[name]) for name in JSON_FIELDS}
 
 
+def read_only(database: Path) -> sqlite3.Connection:
+    """Without a log beside it nobody is writing, and SQLite need not make one to read."""
+    quiet = not os.access(database.parent, os.W_OK) and not Path(f"{database}-wal").exists()
+    address = f"{database.resolve().as_uri()}?mode=ro&immutable={int(quiet)}"
+    return sqlite3.connect(address, timeout=30, uri=True, check_same_thread=False)
+
+
+def free_name(stem: Path) -> Path:
+    return next(path for number in count(1) if not (path := Path(f"{stem}-{number}")).exists())
+
+
+def set_aside_if_damaged(folder: Path) -> Path | None:
+    """Moves records that cannot be added to into a new folder, and returns that."""
+    try:
+        with closing(Records(folder)) as records:
+            for table in ("lots", "runs", "fruit", "pictures"):
+                records.rows(f"SELECT max(rowid) FROM {table}")
+        return None
+    except DamagedStoreError:
+        (aside := free_name(folder / "damaged")).mkdir()
+        for path in folder.glob(f"{DATABASE_FILE}*"):
+            path.rename(aside / path.name)
+        return aside
+
+
 class Records:
     """One thread at a time may use it. Other threads and processes open their own."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / DATABASE_FILE
         with self._faults():
+            writable = not self.path.exists() or all(
+                os.access(p, os.W_OK) for p in (folder, self.path)
+            )
             folder.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, timeout=30, check_same_thread=False)
+            self._db = (
+                sqlite3.connect(self.path, timeout=30, check_same_thread=False)
+                if writable
+                else read_only(self.path)
+            )
             if self._format() > FORMAT:
                 raise NewerFormatError(
                     f"{self.path} is from a newer edge-grade. Upgrade to open it."
                 )
             if 0 < self._format() < FIRST_FORMAT:
                 raise StoreError(f"{self.path} is from before the first release. Move it away.")
-            self._db.execute("PRAGMA journal_mode = WAL")
-            # Without FULL, a power cut can take back what was already announced.
-            self._db.execute("PRAGMA synchronous = FULL")
+            if writable:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                # Without FULL, a power cut can take back what was already announced.
+                self._db.execute("PRAGMA synchronous = FULL")
             if self._format() < FORMAT:
-                with self.writing():
-                    # Read again under the lock: another process may have been here first.
-                    for statement in statements_from(self._format()):
-                        self._db.execute(statement)
-                    self._db.execute(f"PRAGMA user_version = {FORMAT}")
+                self._migrate(in_a_copy=not writable)
+            self._file = self.path.stat()
+
+    def _migrate(self, *, in_a_copy: bool) -> None:
+        if in_a_copy:
+            with closing(self._db) as stored:
+                self._db = sqlite3.connect("", check_same_thread=False)
+                stored.backup(self._db)
+        self._db.create_function("safe_source", 1, safe_source)
+        # Or a password that is cleaned away would stay in the file.
+        self._db.execute("PRAGMA secure_delete = ON")
+        with self.writing():
+            # Read again under the lock: another process may have been here first.
+            for statement in statements_from(self._format()):
+                self._db.execute(statement)
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
+        self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        self._db.execute(f"PRAGMA query_only = {in_a_copy}")
+
+    def verify(self) -> None:
+        """Reads every table through, and raises if any is damaged."""
+        if (found := next(self.tuples("PRAGMA quick_check(1)"))[0]) != "ok":
+            raise DamagedStoreError(f"The records at {self.path} are damaged: {found}. {RESTORE}")
+
+    def refuse_if_gone(self) -> None:
+        """SQLite goes on writing to a file that was deleted or cut short, and keeps nothing."""
+        before, now = self._file, self.path.stat() if self.path.exists() else None
+        if not now or not os.path.samestat(before, now) or now.st_size < before.st_size:
+            raise DamagedStoreError(
+                f"{self.path} was deleted, replaced or cut short in mid-run. {RESTORE}"
+            )
+        self._file = now
 
     @classmethod
     def existing(cls, folder: Path) -> Records:
@@ -103,6 +167,15 @@ class Records:
             ORDER BY id"""
         return [self._as_lot(row) for row in self.rows(query, from_lot, latest)]
 
+    def open_lots(self) -> list[Row]:
+        return list(map(self._as_lot, self.rows("SELECT * FROM lots WHERE closed_utc IS NULL")))
+
+    def latest_origin(self) -> Origin | None:
+        """Whether the latest run on real fruit was a camera's or a recording's."""
+        query = """SELECT json_extract(settings, '$.origin') AS origin FROM runs
+            WHERE origin != 'simulator' ORDER BY id DESC LIMIT 1"""
+        return next((row["origin"] for row in self.rows(query)), None)
+
     def lot(self, lot: int | None) -> Row:
         """A lot. Without a number, the latest that holds fruit or, failing that, the latest."""
         query = """SELECT * FROM lots WHERE id = ?1 OR ?1 IS NULL
@@ -126,8 +199,7 @@ class Records:
             return not lot["automatic"] or (lot["recipe"], lot["variety"]) == (usual, variety)
 
         def suitable() -> Row | None:
-            query = "SELECT * FROM lots WHERE closed_utc IS NULL AND simulated = ?"
-            lots = map(self._as_lot, self.rows(query, simulated))
+            lots = (lot for lot in self.open_lots() if lot["simulated"] == simulated)
             return next(filter(goes_on, lots), None)
 
         if (lot := suitable()) and lot["grading"]:
@@ -183,11 +255,11 @@ class Records:
                 self.change(f"DELETE FROM verdicts WHERE arbiter_case IN ({cases})", lot)
                 for table in ("pictures", "corrections"):
                     self.change(f"DELETE FROM {table} WHERE fruit IN ({some})", lot)
-                if not (count := self.change(f"DELETE FROM fruit WHERE id IN ({some})", lot)):
+                if not (gone := self.change(f"DELETE FROM fruit WHERE id IN ({some})", lot)):
                     self.change("DELETE FROM hand_checks WHERE lot = ?", lot)
                     self.change("DELETE FROM lots WHERE id = ?", lot)
                     return deleted
-            deleted += count
+            deleted += gone
             time.sleep(0.01)
 
     def add_verdict(self, verdict: Row) -> None:
@@ -242,6 +314,11 @@ class Records:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
+            # SQLite's other errors have classes of their own.
+            if type(error) is sqlite3.DatabaseError:
+                raise DamagedStoreError(
+                    f"The records at {self.path} are damaged: {error}. {RESTORE}"
+                ) from None
             fault = StoreError(
                 f"Cannot use the records at {self.path}: {error}. Check the disk's space and "
                 "the folder's permissions."

@@ -35,10 +35,10 @@ def load_scale(state: Path, origin: Origin) -> Scale | None:
     return read_yaml(path, Scale) if path.exists() else None
 
 
-def any_scale(state: Path, *, simulated: bool) -> Scale | None:
-    """A camera's scale or a recording's, for a command that does not open the source."""
-    if simulated:
-        return load_scale(state, "simulator")
+def any_scale(state: Path, origin: Origin | None) -> Scale | None:
+    """The scale of this origin or, where that is not known, a camera's or a recording's."""
+    if origin:
+        return load_scale(state, origin)
     return load_scale(state, "camera") or load_scale(state, "recording")
 
 

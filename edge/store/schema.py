@@ -97,6 +97,8 @@ CREATE TABLE published (
 MIGRATIONS = (
     """
 ALTER TABLE fruit ADD kind TEXT;
+UPDATE runs SET source = safe_source(trim(source, ''''))
+    WHERE source LIKE '%://%' OR source LIKE '''%!%';
 ALTER TABLE lots ADD grading INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE lots ADD blind_s REAL NOT NULL DEFAULT 0;
 """,

@@ -11,6 +11,8 @@ from edge.errors import EdgeError
 
 log = logging.getLogger(__name__)
 
+PATIENCE_S = 5
+
 
 @contextmanager
 def polling(
@@ -36,4 +38,5 @@ def polling(
         yield
     finally:
         closed.set()
-        thread.join()
+        # Work that waits for a lock on damaged records must not hold up a stop.
+        thread.join(PATIENCE_S)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -53,6 +54,7 @@ def new_app(description: str) -> typer.Typer:
 
 
 def run_app(app: typer.Typer) -> None:
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - it was closed for good
     # A name that the terminal cannot show must not stop a belt.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(levelname)s: %(message)s")

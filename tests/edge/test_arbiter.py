@@ -1,7 +1,9 @@
 import base64
+import gzip
 import json
 import sqlite3
 import threading
+import time
 from collections import Counter
 from contextlib import closing
 from itertools import cycle
@@ -17,6 +19,7 @@ from edge.language.arbiter import MODEL_STUDIO, NoVerdict, endpoint
 from edge.language.question import Case, Verdict, load_descriptions
 from edge.runtime.bundle import STARTER, Bundle
 from edge.service.arbitration import Arbitration
+from edge.service.precedents import Precedents
 from edge.settings.config import ArbiterConfig, Config
 from edge.standard.assembly import PARTS
 from edge.system.health import Health
@@ -182,10 +185,68 @@ def test_cases_wait_out_an_outage_and_a_restart_in_a_bounded_queue(server, monke
     assert len(outcomes.decided) == 12
 
 
-def all_routed(commands, server):
-    (commands.folder / "line.yaml").write_text(
-        f"decision: {{min_confidence: 1}}\narbiter: {{base_url: '{server.url}'}}"
+def test_a_key_that_is_echoed_with_escapes_is_hidden_too(server, monkeypatch):
+    monkeypatch.setenv("DASHSCOPE_API_KEY", "sk/01/secret")
+    server.play = lambda _: completion('{"variety": "Lemon", "reasoning": "sk\\/01\\u002fsecret"}')
+    with arbiter_of(server) as arbiter:
+        assert arbiter.ask(case()).reasoning == "***"
+
+
+def test_headers_that_drip_without_end_time_out(server):
+    def dripping(_):
+        yield b"HTTP/1.1 200 OK\r\n"
+        while not time.sleep(0.02):
+            yield b"x"
+
+    server.play = dripping
+    with arbiter_of(server, timeout_s=0.2) as arbiter:
+        assert arbiter.ask(case()) == LATER
+
+
+def test_a_packed_reply_is_neither_asked_for_nor_unpacked(server):
+    body = gzip.compress(json.dumps(choosing("Lemon")[1]).encode())
+    server.play = lambda _: iter([b"HTTP/1.0 200 OK\r\nContent-Encoding: gzip\r\n\r\n", body])
+    with arbiter_of(server) as arbiter:
+        assert arbiter.ask(case()) == NEVER
+    assert server.headers_seen[0]["Accept-Encoding"] == "identity"
+
+
+def test_a_verdict_settles_only_fruit_of_its_lot_that_looks_the_same():
+    precedents, (same, other) = Precedents(), np.eye(2)
+    precedents.note_case(case(0), 1, same)
+    assert precedents.settling(case(1), 1, same) is None
+    precedents.note_verdict("0", "Lemon")
+    found = [precedents.settling(case(1), *fruit) for fruit in ((1, same), (2, same), (1, other))]
+    assert found == [("0", "Lemon"), None, None]
+    precedents.note_case(case(2), 1, same)
+    precedents.note_verdict("2", "Lime")
+    assert precedents.settling(case(3), 1, same) is None
+
+
+def test_a_late_verdict_settles_the_same_fruit_further_on(commands, server):
+    commands.run(
+        "edge-grade",
+        "simulate",
+        "--out",
+        "a.mp4",
+        "--variety",
+        "Orange",
+        "--grade",
+        "good",
+        "--fruit",
+        40,
     )
+    server.play = slowly(0.5, lambda _: choosing("Orange"))
+    options = all_routed(commands, server, reuse=True, belt={"deadline_s": 0.3})
+    routes = [one["route"] for one in commands.json_lines("run", "--source", "a.mp4", *options)]
+    assert (routes[0], routes[-1]) == ("unsure", "arbiter")
+    assert len(server.requests) < len(routes) == 40
+
+
+def all_routed(commands, server, reuse=False, **more):
+    arbiter = {"base_url": server.url, "reuse_verdicts": reuse}
+    settings = {"decision": {"min_confidence": 1}, "arbiter": arbiter} | more
+    (commands.folder / "line.yaml").write_text(json.dumps(settings))
     return "--config", "line.yaml"
 
 

@@ -55,6 +55,11 @@ def test_black_blank_and_frozen_pictures_are_told_apart():
     assert faults_in([picture] * 17) == [None] * 16 + [feed.FROZEN]
 
 
+def test_a_matte_black_belt_is_no_black_picture():
+    belt = (frame.image_bgr // 32 + 7 for frame in empty_belt())
+    assert feed.BLACK not in faults_in(belt)
+
+
 def test_a_camera_that_fails_its_first_twenty_opens_is_tried_again_and_logged_once(
     monkeypatch, caplog
 ):
@@ -67,7 +72,9 @@ def test_a_camera_that_fails_its_first_twenty_opens_is_tried_again_and_logged_on
         yield from empty_belt()
 
     source = Source("a camera", frames(), 30, reopen=frames)
-    assert next(filter(None, feed.Feed(source, CameraConfig(), Health(), threading.Event())))
+    assert next(
+        filter(None, feed.Feed(source, CameraConfig(), Health(), threading.Event()).frames())
+    )
     assert (caplog.text.count("Cannot open it"), next(opens)) == (1, 22)
 
 
@@ -82,7 +89,7 @@ def test_reads_that_never_return_do_not_pile_up(monkeypatch):
 
     source = Source("a camera", hanging(), 30, reopen=hanging)
     with pytest.raises(CameraError, match="hangs"):
-        list(feed.Feed(source, CameraConfig(timeout_s=0.01), Health(), threading.Event()))
+        list(feed.Feed(source, CameraConfig(timeout_s=0.01), Health(), threading.Event()).frames())
     release.set()
 
 
@@ -133,7 +140,7 @@ def test_each_fault_of_a_live_camera_drops_ready_and_grading_resumes(commands):
         camera.spoil = lambda picture: cv2.cvtColor(picture[..., 1], cv2.COLOR_GRAY2BGR)
         service.until_alarm("has no colour")
         camera.spoil, camera.plugged_in = None, False
-        assert not service.until_alarm(camera.url)["ready"]
+        assert not service.until_alarm(camera.url.removesuffix("/belt"))["ready"]
         service.stop()
     interrupted = [one for one in service.fruit if {"camera_fault", "no_colour"} & {*one["doubts"]}]
     assert {one["outlet"] for one in interrupted} == {"recheck"}
@@ -193,7 +200,7 @@ def test_a_real_rtsp_server_may_start_late_stop_and_start_again(commands, belt_v
     url = f"rtsp://127.0.0.1:{port}/belt"
     with serving(commands, "--wait-for-camera", source=url, camera=CAMERA) as service:
         for _ in range(2):
-            assert not service.until_alarm(url)["ready"]
+            assert not service.until_alarm(url.removesuffix("/belt"))["ready"]
             with rtsp_server(commands.folder, port, commands.folder / "small.mp4"):
                 service.until_ready()
                 service.until_more_fruit()

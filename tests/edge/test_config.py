@@ -5,7 +5,7 @@ import yaml
 
 from edge.errors import ConfigError
 from edge.settings.config import Config, load_config
-from edge.settings.secrets import without_secrets
+from edge.settings.secrets import safe_source
 
 DOCUMENTED = Path(__file__).parents[2] / "config.yaml"
 
@@ -29,6 +29,11 @@ def test_config_yaml_gives_every_setting_at_its_default():
         ("source: 0\nsource: 1", "line 2: 'source' is given twice"),
         ("belt:\n\tviews: 3", "line 2"),
         ("- source", "dictionary"),
+        ("state: ~nobodyxx/a", "no home folder ~nobodyxx"),
+        ("console: {enabled: !!bool a}", "console.enabled"),
+        ("sorter: {outlets: {a: 1, b: 01}}", "two outlets have one number"),
+        ('sorter: {outlets: {"a\\e[2J": 1}}', "cannot be shown"),
+        ("belt:\n  views:\N{NO-BREAK SPACE}3", "Line 2 has a no-break space"),
     ],
 )
 def test_a_fault_is_refused_by_name(tmp_path, text, named):
@@ -41,6 +46,15 @@ def test_a_fault_is_refused_by_name(tmp_path, text, named):
 def test_a_file_from_a_windows_editor_reads_the_same(tmp_path, encoding):
     (tmp_path / "line.yaml").write_bytes("source: 0\r\nstate: Äpfel\r\nbelt:\r\n".encode(encoding))
     assert load_config(tmp_path / "line.yaml") == Config(source="0", state=Path("Äpfel"))
+
+
+def test_a_scalar_is_read_as_its_setting_s_type(tmp_path):
+    gates = "view_mm: 0900, gates: [{outlets: [1.10, no], distance_mm: 0700}]"
+    sorter = f"sorter: {{{gates}, outlets: {{1.10: 010, 1.1: 8}}}}"
+    (tmp_path / "line.yaml").write_text(f"belt: {{direction: up}}\n{sorter}")
+    sorter = load_config(tmp_path / "line.yaml").sorter
+    assert (sorter.view_mm, sorter.gates[0].distance_mm) == (900, 700)
+    assert (sorter.gates[0].outlets, sorter.outlets) == (("1.10", "no"), {"1.10": 10, "1.1": 8})
 
 
 def test_an_empty_file_gives_the_defaults(tmp_path):
@@ -69,14 +83,14 @@ def test_a_broken_line_s_password_is_not_echoed(tmp_path):
 @pytest.mark.parametrize(
     ("source", "shown"),
     [
-        ("rtsp://admin:p@ss/w@camera:554/1", "rtsp://***@camera:554/1"),
-        (
-            "http://camera/video?user=a&password=b&x=1",
-            "http://camera/video?user=a&password=***&x=1",
-        ),
-        ('rtspsrc user-pw="a b" ! appsink', "rtspsrc user-pw=*** ! appsink"),
+        ("rtsp://admin:p@ss word@camera:554/1", "rtsp://camera:554"),
+        ("rtsp://admin:p@ss/w@camera:554/1", "rtsp://..."),
+        ("rtsp://admin:pa/ss", "rtsp://..."),
+        ("http://camera/video?loginuse=admin&loginpas=X", "http://camera"),
+        ("http://[::1]:81/admin/X/video?p=X", "http://[::1]:81"),
+        ("rtspsrc location=rtsp://camera user-pw = X ! appsink", "rtspsrc ..."),
         ("belt.mp4", "belt.mp4"),
     ],
 )
 def test_secrets_are_hidden(source, shown):
-    assert without_secrets(source) == shown
+    assert safe_source(source) == shown

@@ -51,6 +51,9 @@ def test_numbers_as_names_and_a_windows_editor_change_nothing(tmp_path):
     [
         ("rules: [{clas: I, outlet: a}]", "did you mean class"),
         ("rules: [{size: 9, outlet: a}]", "size 9"),
+        ("rules: [{from_mm: 70, below_mm: 060, outlet: a}]", "fits no fruit"),
+        ("rules: [{from_mm: , outlet: a}]", "leaves from_mm empty"),
+        ('rules: [{outlet: "a\\nb"}]', "cannot be shown"),
         ("sizes: {1: [70, 60]}", "smaller to the larger"),
         ("tolerances: {I: {decayed: 10}}", "less than or equal to 1"),
     ],
@@ -59,6 +62,14 @@ def test_a_faulty_recipe_is_named(tmp_path, text, cause):
     (tmp_path / "own.yaml").write_text(f"name: own\n{text}")
     with pytest.raises(ConfigError, match=rf"own\.yaml.*{cause}"):
         load_recipe(str(tmp_path / "own.yaml"), tmp_path)
+
+
+def test_codes_that_look_like_one_number_stay_apart(tmp_path):
+    (tmp_path / "own.yaml").write_text("name: !!bool a\nsizes: {010: [060, 70], 8: [70, 80]}")
+    assert load_recipe(str(tmp_path / "own.yaml"), tmp_path).sizes == {
+        "010": (60, 70),
+        "8": (70, 80),
+    }
 
 
 def test_a_misspelt_label_is_refused():

@@ -120,7 +120,7 @@ def test_a_stream_s_password_is_never_shown(commands):
         refusing.bind(("127.0.0.1", 0))
         url = f"rtsp://admin:hunter2@127.0.0.1:{refusing.getsockname()[1]}/belt"
         refused = commands.run("edge-grade", "run", "--source", url, fails=True)
-    assert "Cannot open rtsp://***@127.0.0.1" in refused.stderr
+    assert "Cannot open rtsp://127.0.0.1" in refused.stderr
     assert "hunter2" not in refused.stderr + str(commands.json_lines("check", "--source", url))
 
 

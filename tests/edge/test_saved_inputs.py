@@ -5,6 +5,7 @@ import json
 import resource
 import struct
 import subprocess
+import tracemalloc
 import zlib
 
 import cv2
@@ -93,6 +94,16 @@ def refusal_under_a_memory_cap(commands, *arguments):
     ended = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     assert (ended.returncode, "Traceback" in ended.stderr) == (1, False)
     return ended.stderr
+
+
+def test_a_large_transparent_picture_takes_little_more_memory_than_its_pixels(tmp_path):
+    Image.new("RGBA", (3000, 3000), (255, 0, 0, 128)).save(tmp_path / "clear.png")
+    tracemalloc.start()
+    picture = read_bgr(tmp_path / "clear.png")
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert picture[-1, -1].tolist() == [127, 127, 255]
+    assert peak_bytes < 12 * 3000**2
 
 
 def test_a_picture_past_the_limit_is_refused_before_it_is_decoded(commands):

@@ -112,6 +112,56 @@ def test_the_time_to_the_gate_counts_down_and_allows_for_the_gate_s_lead(monkeyp
     assert seen == [(950, False), (450, False), (0, True)]
 
 
+@pytest.mark.parametrize(("gates", "taken_within_s"), [(GATES, 0.95), ({}, 2)])
+def test_a_result_that_is_not_taken_in_time_drops_ready_and_is_counted_once(
+    monkeypatch, gates, taken_within_s
+):
+    monkeypatch.setattr(registers, "time", SimpleNamespace(monotonic=lambda: now_s))
+    config, health, now_s = SorterConfig(modbus_port=1, **gates), Health(lambda: now_s), 0.0
+    held = registers.Registers(config, health, 1, rehearsal=False)
+    send(Sorter(config, GRADES, [held], health), BAD)
+    for now_s in np.arange(0.01, 9, 0.1):
+        health.note_frame()
+        held.belt_moved(BeltPosition(now_s, now_s, 0.3 + now_s / 2, 0.5, 0))
+        assert bool(held.read()[0] & plc.READY) == (now_s < taken_within_s)
+    assert health.losses["modbus_results"] == 1
+    held.write(plc.ACKNOWLEDGE, 1)
+    now_s += registers.ALARM_HOLD_S
+    health.note_frame()
+    assert health.ready
+
+
+def test_two_plcs_that_take_one_result_raise_an_alarm():
+    health = Health()
+    with (
+        modbus(health) as (sorter, _, port),
+        ModbusTcpClient("127.0.0.1", port=port) as first,
+        ModbusTcpClient("127.0.0.1", port=port) as second,
+    ):
+        send(sorter)
+        for client, sequence in [(one, read(one).sequence) for one in (first, second)]:
+            assert "Two PLCs" not in str(health.alarms())
+            client.write_register(plc.ACKNOWLEDGE, sequence)
+    assert "Two PLCs" in str(health.alarms())
+
+
+def test_a_stop_drops_ready_and_then_ejects_the_fruit_that_is_on_its_way(commands):
+    changes, belt = (
+        with_stand_in_pins(commands),
+        {"fruit": 500, "lanes": 1, "stops": False, "grade": "bad"},
+    )
+    with serving(
+        commands, sorter=EJECTORS | {"rehearse": True}, simulator=belt, belt={"direction": "right"}
+    ) as service:
+        service.until_more_fruit(4)
+        service.stop()
+    pulses_s = [time_s for time_s, pin, level in changes() if (pin, level) == (7, 1)]
+    high_s = next(time_s for time_s, pin, level in changes() if (pin, level) == (11, 1))
+    low_s = next(time_s for time_s, *change in changes() if change == [11, 0] and time_s > high_s)
+    assert len(pulses_s) == sum(one["outlet"] != "good" for one in service.fruit)
+    assert sum(time_s > low_s for time_s in pulses_s) >= 2
+
+
 def test_the_sequence_wraps_past_zero():
     held = registers.Registers(SorterConfig(), Health(), 1, rehearsal=False)
     sorter, held._sequence = Sorter(SorterConfig(), GRADES, [held], Health()), 0xFFFF

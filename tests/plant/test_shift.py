@@ -164,13 +164,14 @@ def test_size_is_calibrated_while_the_line_runs_and_then_shown(browser, commands
 
 
 def test_each_fault_is_unmistakable_and_clears_by_itself(browser, commands):
+    absent_broker = {"host": "127.0.0.1", "port": free_port(), "tls": False, "station": "a"}
     with (
         network_camera() as camera,
-        serving(commands, source=camera.url, sorter={"modbus_port": free_port()}) as service,
+        serving(commands, source=camera.url, mqtt=absent_broker) as service,
         console(browser, service) as page,
     ):
         state, alarms, live = map(page.locator, ("#state", "#alarms", "#live"))
-        expect(alarms).to_have_text(re.compile("^. The PLC is not asking.*cable.$"))
+        expect(alarms).to_have_text(re.compile("^. The MQTT broker at .*settings.$"))
         expect(state).to_contain_text("Grading")
         expect(live).to_have_class("live")
         look(page, "warning")
