@@ -8,6 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -58,7 +59,8 @@ def test_new_records_have_the_columns_of_migrated_ones(tmp_path):
 
 @pytest.mark.parametrize("version", range(1, manifest.FORMAT + 1))
 def test_a_bundle_of_every_format_grades(commands, version):
-    write_picture(commands.folder / "a.png", np.full((40, 40, 3), (20, 130, 250), np.uint8))
+    orange = cv2.circle(np.zeros((80, 80, 3), np.uint8), (40, 40), 39, (20, 130, 250), cv2.FILLED)
+    write_picture(commands.folder / "a.png", orange)
     bundle = FIXTURES / f"bundle-{version}"
     (line,) = commands.json_lines("image", "a.png", "--whole", "--bundle", bundle)
     (fruit,) = line["fruits"]

@@ -129,7 +129,7 @@ def test_a_picture_past_the_limit_is_refused_before_it_is_decoded(commands):
         ),
         ("source: &me [*me]", "holds over"),
         ("#" * 2_000_000, "larger than"),
-        ("source: 2027-13-45", "month"),
+        ("camera: {fps: 2027-13-45}", "fps"),
         ("source: !!python/name:os.system", "constructor"),
     ],
     ids=["deep", "aliases", "circular", "large", "date", "code"],
