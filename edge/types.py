@@ -14,8 +14,30 @@ from numpy.typing import NDArray
 Picture = NDArray[Any]  # uint8: height, width, and BGR or BGRA
 Floats = NDArray[Any]
 Mask = NDArray[Any]
+# Many fruit, as a column for each field. A measure that is lacking is NaN.
+Table = Mapping[str, NDArray[Any]]
 
 RECHECK = "recheck"
+# What is measured of a fruit, with the words and the unit in which people read it.
+SIZED_MEASURES = {
+    "diameter_mm": ("diameter", "mm"),
+    "blemish_mm2": ("blemished area", "mm²"),
+    "decay_mm2": ("decayed area", "mm²"),
+    "largest_blemish_mm2": ("largest blemish", "mm²"),
+    "longest_blemish_mm": ("longest blemish", "mm"),
+    "volume_cm3": ("volume", "cm³"),
+    "weight_g": ("weight", "g"),
+}
+MEASURES = SIZED_MEASURES | {
+    "blemish_share": ("blemished skin", "%"),
+    "decay_share": ("decayed skin", "%"),
+    "green_share": ("green skin", "%"),
+    "yellow_share": ("yellow skin", "%"),
+    "orange_share": ("orange skin", "%"),
+    "red_share": ("red skin", "%"),
+    "colour_index": ("colour index", ""),
+    "length_over_width": ("length over width", ""),
+}
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 Route = Literal["direct", "gallery", "arbiter", "guess", "unsure"]
@@ -30,6 +52,7 @@ Doubt = Literal[
     "ripeness_unsure",
     "damage_unsure",
     "size_unknown",
+    "not_measured",
     "not_fruit",
     "no_colour",
     "poor_picture",
@@ -154,6 +177,23 @@ class View:
 
 
 @dataclass(frozen=True)
+class Skin:
+    """What one view shows of a fruit's skin. Areas lie on its curve, in the picture's pixels."""
+
+    # The chance of a blemish at each place of the view's window.
+    marks: Floats
+    seen_px2: float
+    blemish_px2: float
+    decay_px2: float
+    largest_px2: float
+    longest_px: float
+    colour_shares: Floats  # red, orange, yellow, green
+    colour_index: float
+    narrow_px: float
+    wide_px: float
+
+
+@dataclass(frozen=True)
 class Evidence:
     """What the models saw in one view, before any calibration."""
 
@@ -162,6 +202,7 @@ class Evidence:
     # By model and by output, from those models that have been asked.
     outputs: Mapping[str, Mapping[str, Floats]]
     fault: PictureFault | None = None
+    skin: Skin | None = None
 
 
 @dataclass(frozen=True)
@@ -175,11 +216,18 @@ class Declared:
 
 @dataclass(frozen=True)
 class LotTerms:
-    """What a lot asks about a fruit's variety. Any other doubt of it does not matter."""
+    """What a lot asks of a fruit's variety and grade. No other doubt of variety matters."""
 
     declared: Declared | None = None
     # The varieties and kinds that its recipe sorts by.
     sorted_by: frozenset[str] = frozenset()
+    # Added to the log-odds of the worst grade against the best, and in part to those between.
+    strictness: float = 0
+    min_grade_confidence: float | None = None
+
+    @property
+    def variety(self) -> str | None:
+        return self.declared.variety if self.declared else None
 
 
 UNDECLARED = LotTerms()
@@ -193,30 +241,6 @@ class Reading:
     rank: int
     confidence: float
     sure: bool
-
-
-@dataclass(frozen=True)
-class Measured:
-    """All that a recipe sorts by."""
-
-    variety: str
-    # None in records from before kinds were kept.
-    kind: str | None
-    grade: str
-    # The grade or, for damaged fruit, the worst one.
-    counted_as: str
-    ripeness: str | None
-    damage: str | None
-    diameter_mm: float | None
-    doubted: bool
-
-
-@dataclass(frozen=True)
-class Sorting:
-    outlet: str
-    packed_class: str | None
-    size: str | None
-    size_unknown: bool = False
 
 
 @dataclass(frozen=True)
@@ -236,27 +260,24 @@ class Decision:
     traits: Mapping[TraitKind, Reading]
     attention: float
     attention_peak_xy: tuple[float, float]
+    # The bundle's grade that it is sorted as: for damaged fruit, the worst.
     counted_as: str
+    damaged: bool
+    worst: bool
     outlet: str
     doubts: tuple[Doubt, ...]
-    diameter_mm: float | None = None
+    # To grade it again: each view's chance of each of the bundle's grades, and their taught names.
+    grade_chances: Floats
+    grade_names: tuple[str, ...] | None = None
+    lessons: str | None = None
+    measures: Mapping[str, float] = field(default_factory=dict)
+    cull: str | None = None
     size: str | None = None
     packed_class: str | None = None
 
     @property
-    def measured(self) -> Measured:
-        labels = {kind: reading.label for kind, reading in self.traits.items()}
-        ripeness, damage = labels.get("ripeness"), labels.get("damage")
-        return Measured(
-            self.variety,
-            self.kind,
-            self.grade,
-            self.counted_as,
-            ripeness,
-            damage,
-            self.diameter_mm,
-            bool(self.doubts),
-        )
+    def diameter_mm(self) -> float | None:
+        return self.measures.get("diameter_mm")
 
     def as_json(self) -> dict[str, Any]:
         traits: dict[str, Any] = {}
@@ -278,11 +299,13 @@ class Decision:
             "attention": round(self.attention, 4),
             "attention_peak": [round(place, 1) for place in self.attention_peak_xy],
             "counted_as": self.counted_as,
-            "diameter_mm": self.diameter_mm,
+            **{name: self.measures.get(name) for name in MEASURES},
             "size": self.size,
             "class": self.packed_class,
             "outlet": self.outlet,
+            "cull": self.cull,
             "doubts": list(self.doubts),
+            "lessons": self.lessons,
             "views": self.views,
         }
 

@@ -19,10 +19,11 @@ from edge.settings.documents import Section
 from edge.types import TraitKind
 from export.networks.classifiers import Encoder, GradeClassifier, VarietyClassifier
 from export.networks.detector import Detector
+from export.networks.skin import SkinNetwork
 
 log = logging.getLogger(__name__)
 
-Role = Literal["detector", "variety", "grade", "encoder"] | TraitKind
+Role = Literal["detector", "variety", "grade", "skin", "encoder"] | TraitKind
 
 
 class Design(Section):
@@ -48,6 +49,8 @@ class Design(Section):
             raise InputError(f"timm has no model '{self.backbone}'. Try resnet18.a1_in1k.")
         options = timm_options | {"pretrained": pretrained, "class_token": self.class_token}
         try:
+            if self.role == "skin":
+                return SkinNetwork(self.backbone, pretrained=pretrained)
             if self.role == "encoder":
                 return Encoder(self.backbone, self.side_px, **options)
             kind = VarietyClassifier if self.role == "variety" else GradeClassifier

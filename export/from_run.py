@@ -36,8 +36,8 @@ class RunExport:
     def manifest(self) -> Manifest:
         base, trained = portable(self._base.manifest), checkpoints_in(self._run)
         parts = self._variety_parts() or {"calibration": base.calibration}
-        for checkpoint in checkpoints_in(self._run, "detector"):
-            parts["detector"] = self._model(checkpoint)
+        for checkpoint in checkpoints_in(self._run, "detector", "skin"):
+            parts[checkpoint.design.role] = self._model(checkpoint)
         for checkpoint in checkpoints_in(self._run, "grade"):
             parts |= {"grader": self._model(checkpoint), "grades": checkpoint.design.labels}
         if "grader" in parts and base.heads:

@@ -24,6 +24,7 @@ OUTPUTS = {
     "detector": ["scores", "distances"],
     "variety": ["logits", "fruit_logit", "embedding"],
     "encoder": ["embedding"],
+    "skin": ["masks"],
 }
 # Of an output's largest value. Far less than could change a decision.
 MAX_RELATIVE_ERROR = 1e-3

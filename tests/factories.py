@@ -1,5 +1,7 @@
 """Small stand-ins for what the models would say, to test the rules around them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edge.runtime.manifest import File, Manifest, Model
@@ -42,3 +44,7 @@ def evidence(
     outputs = {f"member{number}": member for number in range(members)}
     outputs["grade"] = {"logits": np.log(grade), "heat": np.zeros(100, np.float32)}
     return Evidence(of_view or view(), has_colour, outputs | other_models)
+
+
+def measured(decision, **measures):
+    return replace(decision, measures={k: v for k, v in measures.items() if v is not None})

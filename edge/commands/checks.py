@@ -75,10 +75,10 @@ def run_checks(config: Config, root: Path = ROOT) -> Iterator[Finding]:
 
 def _bundle(config: Config) -> str:
     from edge.grading.grader import open_grader
-    from edge.grading.teaching import open_lessons
+    from edge.grading.teaching import open_teacher
     from edge.standard.choice import bundle_name
 
-    with open_grader(config) as grader, open_lessons(grader, state_folder(config.state)):
+    with open_grader(config) as grader, open_teacher(grader, config):
         blank = np.zeros((config.camera.height, config.camera.width, 3), np.uint8)
         grader.detector.in_frame(blank)
         grader.grade_whole(blank)

@@ -14,8 +14,8 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from edge.commands import backup, lots, sorter
-from edge.errors import ConfigError, InputError
+from edge.commands import backup, lots, sorter, teaching
+from edge.errors import ConfigError
 from edge.settings.config import Direction, for_real_fruit, load_config
 from edge.settings.secrets import safe_source
 from edge.system.terminal import (
@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 app = new_app("Grade fruit from a camera, a video or photos.")
 
 app.add_typer(lots.app)
+app.add_typer(teaching.app)
 app.add_typer(backup.app)
 app.add_typer(sorter.app, name="sorter")
 
@@ -44,6 +45,7 @@ def _describe(fruit: dict[str, Any]) -> str:
     doubts = f" ({', '.join(fruit['doubts'])})" if fruit["doubts"] else ""
     traits = "".join(f"{fruit[kind]}, " for kind in get_args(TraitKind) if fruit[kind])
     traits += f"{fruit['diameter_mm']:.0f} mm, " if fruit["diameter_mm"] else ""
+    traits += f"{fruit['blemish_share']:.1%} blemished, " if fruit["blemish_share"] else ""
     return (
         f"{fruit['variety']}{'?' * (fruit['route'] == 'guess')} {fruit['confidence']:.0%}, {traits}"
         f"{fruit['grade']} {fruit['grade_confidence']:.0%} -> {fruit['outlet']}{doubts}"
@@ -118,8 +120,7 @@ def image(
     from edge.grading.cases import open_arbiter
     from edge.grading.grader import open_grader
     from edge.grading.photos import grade_photos
-    from edge.grading.teaching import open_lessons
-    from edge.store.records import state_folder
+    from edge.grading.teaching import open_teacher
 
     failed = False
     settings = for_real_fruit(
@@ -127,7 +128,7 @@ def image(
     )
     with (
         open_grader(settings) as grader,
-        open_lessons(grader, state_folder(settings.state)),
+        open_teacher(grader, settings),
         open_arbiter(settings) as arbiter,
     ):
         for result in grade_photos(grader, arbiter, settings, paths, whole=whole, out=out):
@@ -141,43 +142,6 @@ def image(
                 for fruit in result["fruits"]:
                     print(f"  {_describe(fruit)}")
     raise typer.Exit(int(failed))
-
-
-@app.command()
-def teach(
-    name: Annotated[str, typer.Argument(help="The variety, new or known.")],
-    photos: Annotated[
-        list[Path] | None, typer.Argument(help="About five photos, or a folder of them.")
-    ] = None,
-    forget: Annotated[
-        bool, typer.Option("--forget", help="Remove the photos taught under this name.")
-    ] = False,
-    bundle: BundleFolder = None,
-    weights: WeightsFolder = None,
-    state: StateFolder = None,
-    config: ConfigFile = None,
-) -> None:
-    """Add a variety to the gallery. A running grader learns it within a second or two."""
-    from edge.grading.grader import open_grader
-    from edge.grading.teaching import Lessons, photos_at
-    from edge.lots.actions import forget_variety
-    from edge.standard.choice import named_manifest
-    from edge.store.gallery import TaughtPhotos
-    from edge.store.records import state_folder
-
-    settings = for_real_fruit(load_config(config, bundle=bundle, weights=weights, state=state))
-    taught = TaughtPhotos(state_folder(settings.state))
-    if forget and photos:
-        raise InputError("--forget takes a name and no photos.")
-    if forget:
-        forget_variety(settings, named_manifest(settings.bundle), name)
-        print(f"Forgot {name}.")
-        return
-    with open_grader(settings) as grader:
-        name, count = Lessons(grader, state_folder(settings.state)).teach(
-            name, photos_at(photos or [])
-        )
-    print(f"{name} now has {count} reference photos, in {taught.folder / name}")
 
 
 @app.command()
@@ -241,7 +205,7 @@ def calibrate_size(
 ) -> None:
     """Learn millimetres from a ball of known size, lying or passing under the camera."""
     from edge.camera.capture import Capture
-    from edge.grading.size_calibration import scale_from
+    from edge.grading.size_calibration import measure_ball
     from edge.service.startup import source_of
     from edge.store.records import state_folder
     from edge.store.scale import save_scale
@@ -249,7 +213,7 @@ def calibrate_size(
     settings = load_config(config, source=source, state=state, simulator={"variety": "Ball"})
     opened = source_of(settings)
     with Capture(opened, settings.camera.timeout_s, threading.Event()) as frames:
-        scale = scale_from(frames, ball_mm, height_mm)
+        scale, _ = measure_ball(frames, ball_mm, height_mm)
     save_scale(state_folder(settings.state), scale, opened.origin)
     print(f"{ball_mm:g} mm is {scale.ball_px:.1f} pixels on {opened.name}.")
 

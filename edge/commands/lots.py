@@ -7,6 +7,7 @@ import logging
 import sys
 import time
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -171,20 +172,61 @@ def hand_check(
     print(f"Added to lot {checked['id']}.")
 
 
+@lot_app.command("edit")
+def edit_lot(
+    lot: Annotated[int, typer.Argument(min=1, max=MAX_NUMBER)],
+    name: str | None = None,
+    grower: str | None = None,
+    block: str | None = None,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Correct a lot's name, grower or block."""
+    from edge.lots.actions import change_details
+
+    given = {"name": name, "grower": grower, "block": block}
+    if not (details := {key: text for key, text in given.items() if text is not None}):
+        raise InputError("Give --name, --grower or --block.")
+    with _records(load_config(config, state=state)) as records:
+        change_details(records, lot, details)
+    print(f"Corrected lot {lot}.")
+
+
+@app.command("calibrate-weight")
+def calibrate_weight(
+    grams: Annotated[float, typer.Option(min=1, help="What they weigh together.")],
+    fruit: Annotated[int, typer.Option(min=1, max=1000, help="How many of the latest fruit.")],
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Learn weights from the latest few fruit, weighed together. Size has to be calibrated."""
+    from edge.lots import weighing
+
+    with _records(load_config(config, state=state)) as records:
+        density = weighing.calibrate_weight(records, grams, fruit)
+    print(f"Such fruit is now taken to weigh {density:g} g for each cubic centimetre.")
+
+
 @app.command()
 def correct(
     fruit: FruitNumber,
     variety: str | None = None,
     grade: str | None = None,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take its correction back.")] = False,
     state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
-    """Say what a fruit really was. Its decision stays on record beside the correction."""
-    from edge.lots.actions import correct_fruit
+    """Say what a fruit really was. Its decision stays on record, and the correction is a lesson."""
+    from edge.lots.corrections import correct_fruit, withdraw_correction
 
+    if withdraw and (variety or grade):
+        raise InputError("--withdraw takes no variety and no grade.")
     with _records(load_config(config, state=state)) as records:
-        correct_fruit(records, fruit, variety, grade)
-    print(f"Corrected fruit {fruit}.")
+        if withdraw:
+            withdraw_correction(records, fruit)
+        else:
+            correct_fruit(records, fruit, variety, grade)
+    print(f"{'Withdrew the correction of' if withdraw else 'Corrected'} fruit {fruit}.")
 
 
 @app.command("export-corrections")
@@ -195,13 +237,10 @@ def export_corrections(
     config: ConfigFile = None,
 ) -> None:
     """Write the pictures of corrected fruit as folders for edge-train."""
-    from edge.lots import actions
+    from edge.lots import corrections
 
     with _records(load_config(config, state=state)) as records:
-        if not (count := actions.export_corrections(records, out, simulated=simulated)):
-            raise InputError(
-                f"No {'simulated ' * simulated}fruit with a picture has been corrected."
-            )
+        count = corrections.export_corrections(records, out, simulated=simulated)
     print(f"Wrote {count} fruit to {out / 'variety'} and {out / 'grade'}.")
 
 
@@ -209,7 +248,10 @@ def export_corrections(
 def report(
     lot: LotNumber = None,
     form: Annotated[Literal["html", "json", "csv"], typer.Option("--format")] = "html",
-    recipe: Annotated[str | None, typer.Option(help="Replay the lot under this recipe.")] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(help="Replay the lot under this recipe and the config's thresholds."),
+    ] = None,
     state: StateFolder = None,
     config: ConfigFile = None,
 ) -> None:
@@ -217,17 +259,54 @@ def report(
     from edge.language.writer import Writer
     from edge.lots.actions import lot_report
     from edge.reports.formats import as_html, csv_parts
+    from edge.reports.replay import Replay
 
     settings = load_config(config, state=state)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with _records(settings) as records:
-        replay = load_recipe(recipe, records.path.parent) if recipe else None
+        replay = (
+            Replay(load_recipe(recipe, records.path.parent), settings.decision) if recipe else None
+        )
         if form == "csv":
             sys.stdout.writelines(csv_parts(records, records.lot(lot), replay))
             return
         with closing(Writer(settings.writer, records.path.parent)) as writer:
             figures = lot_report(records, writer, lot, replay)
         print(as_html(records, figures) if form == "html" else json.dumps(figures))
+
+
+@app.command()
+def totals(
+    by: Annotated[Literal["grower", "variety", "grower-and-variety"], typer.Option()] = "grower",
+    first: Annotated[datetime | None, typer.Option("--from", formats=["%Y-%m-%d"])] = None,
+    last: Annotated[datetime | None, typer.Option("--to", formats=["%Y-%m-%d"])] = None,
+    form: Annotated[Literal["text", "json", "csv"], typer.Option("--format")] = "text",
+    simulated: Simulated = False,
+    state: StateFolder = None,
+    config: ConfigFile = None,
+) -> None:
+    """Print the pack-out of many lots together. Both days count whole, in local time."""
+    from edge.reports import totals as summed
+    from edge.reports.formats import totals_as_csv
+
+    days = (day.date() if day else None for day in (first, last))
+    with _records(load_config(config, state=state)) as records:
+        found = summed.totals(records, by, next(days), next(days), simulated=simulated)
+    if not found:
+        log.info("There is no %sfruit on those days.", "simulated " if simulated else "real ")
+    if form != "text":
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        sys.stdout.write(totals_as_csv(found) if form == "csv" else json.dumps(found) + "\n")
+        return
+    for total in found:
+        names = ", ".join(
+            total[key] or f"No {key}" for key in ("grower", "variety") if key in total
+        )
+        print(f"{names}: {total['fruit']:,} fruit in {total['lots']} lots")
+        for part in total["pack_out"]:
+            name = f"class {part['class']}" if part["class"] else part["outlet"]
+            weight = "" if part["kg"] is None else f"{part['kg']:>12,.1f} kg"
+            print(f"  {name:<20}{part['fruit']:>10,}{part['share']:>8.1%}{weight}")
 
 
 @app.command()

@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from edge.console import fruit_api, line_api, lots_api
+from edge.console import fruit_api, line_api, lots_api, recipes_api, size_api, teaching_api
 from edge.console.context import ConsoleContext
 from edge.console.guard import COOKIE, Guard, cookie_for, refusal, same_secret
 from edge.errors import EdgeError, StoreError
@@ -45,7 +45,7 @@ def new_app(station: Station, token: str | None) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.context = context
-    for api in (line_api, lots_api, fruit_api):
+    for api in (line_api, lots_api, fruit_api, teaching_api, recipes_api, size_api):
         app.include_router(api.router)
     _add_pages(app, token)
     app.add_exception_handler(EdgeError, _refuse)
@@ -64,7 +64,7 @@ class _BodyLimits:
         self._others = RequestBodyLimitMiddleware(app, MAX_JSON_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload = scope.get("path") == "/api/varieties"
+        is_upload = scope.get("path") in teaching_api.UPLOAD_PATHS
         await (self._uploads if is_upload else self._others)(scope, receive, send)
 
 
@@ -96,3 +96,12 @@ def _add_pages(app: FastAPI, token: str | None) -> None:
             COOKIE, cookie_for(token), SIGNED_IN_S, httponly=True, samesite="strict"
         )
         return response
+
+    @app.post("/sign-out", include_in_schema=False)
+    def sign_out(response: Response) -> None:
+        response.delete_cookie(COOKIE)
+
+    @app.get("/page-settings", include_in_schema=False)
+    def page_settings() -> dict[str, object]:
+        languages = sorted(path.stem for path in (STATIC / "words").glob("*.json"))
+        return {"languages": languages, "signs_in": bool(token)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hmac
 import socket
 from collections.abc import Collection
+from urllib.parse import urlencode
 
 from limits import RateLimitItemPerSecond, storage, strategies
 from starlette.datastructures import MutableHeaders
@@ -17,7 +18,8 @@ from edge.files import sha256
 # A page asks about ten times a second, and review loads some thirty pictures at once.
 REQUESTS = RateLimitItemPerSecond(200)
 COOKIE = "edge-grade"
-OPEN_PATHS = ("/sign-in", "/static/console.css", "/static/sign-in.html")
+# The page's own files, which hold nothing of the line.
+OPEN_PATHS = ("/sign-in", "/page-settings", "/static/")
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
@@ -72,12 +74,15 @@ class Guard:
             site = request.headers.get("sec-fetch-site", "none")
             if origin != host or site not in ("same-origin", "none"):
                 return refusal(403, "Another site's page cannot make changes here.")
-        if self._token and request.scope["path"] not in OPEN_PATHS:
+        if self._token and not request.scope["path"].startswith(OPEN_PATHS):
             bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
             cookie = request.cookies.get(COOKIE, "")
             if same_secret(bearer, self._token) or same_secret(cookie, cookie_for(self._token)):
                 return None
             if request.scope["path"] == "/":
                 return RedirectResponse("/static/sign-in.html")
+            if request.headers.get("sec-fetch-mode") == "navigate":
+                asked = urlencode({"next": f"{request.url.path}?{request.url.query}"})
+                return RedirectResponse(f"/static/sign-in.html?{asked}")
             return refusal(401, "Give the console's token, as 'Authorization: Bearer TOKEN'.")
         return None

@@ -2,35 +2,27 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import BaseModel, Field
 
 from edge.console.context import ConsoleContext, OpenRecords, WithContext, with_reason
 from edge.console.metrics import metrics_text
-from edge.errors import InputError
-from edge.grading.size_calibration import scale_from
 from edge.language.arbiter import endpoint
 from edge.lots.active import known_labels
+from edge.lots.review import pictured
 from edge.outputs.wiring import drives_sorter
-from edge.recipes import named_recipes
 from edge.store.gallery import TaughtPhotos
-from edge.store.pictures import latest_pictured
 from edge.store.records import Row, lot_as_json
-from edge.store.scale import save_scale
+from edge.store.scale import can_undo_scale
+from edge.types import MEASURES
 
 router = APIRouter(tags=["line"])
 
 LATEST_REJECTS = 6
-BALL_WAIT_S = 15
-
-
-class Ball(BaseModel):
-    ball_mm: float = Field(ge=10, le=300)
-    height_mm: float | None = Field(default=None, le=10_000, description="From lens to belt.")
 
 
 @router.get("/health")
@@ -51,11 +43,12 @@ def status(context: WithContext, records: OpenRecords) -> Row:
     """As /health, with the open lot, its declared variety, shares and rejects, and the parts."""
     now, declared = context.station.status(), context.station.lots.current.terms.declared
     lot = records.lot(now["lot"])
-    rejects = latest_pictured(records, now["lot"], ("reject",), LATEST_REJECTS)
+    rejects = pictured(records, now["lot"], "reject", LATEST_REJECTS)
     return now | {
         "lot": lot_as_json(lot) | context.shares(records, lot),
         "declared": declared and declared.variety,
-        "rejects": list(map(with_reason, rejects)),
+        "rejects": [with_reason(records, one) for one in rejects],
+        "restarts": "NOTIFY_SOCKET" in os.environ,
         "parts": _parts(context, now),
     }
 
@@ -89,25 +82,15 @@ def picture(context: WithContext) -> Response:
 def choices(context: WithContext) -> Row:
     """The recipes, varieties and grades that the other calls take, and the size calibration."""
     labels, lots = known_labels(context.manifest, context.state), context.station.lots
-    recipes = dict.fromkeys(
-        [*named_recipes(context.state), lots.usual.name, lots.current.recipe.name]
-    )
+    recipes = dict.fromkeys([*context.named_recipes(), lots.usual.name, lots.current.recipe.name])
     return {
         "recipes": list(recipes),
         "varieties": sorted(labels["variety"]),
         "taught": TaughtPhotos(context.state).varieties(),
         "grades": labels["grade"],
+        "own_grades": labels["own_grade"],
+        "measures": {name: MEASURES[name] for name in labels["measure"]},
         "scale": lots.current.scale,
+        "can_undo_scale": can_undo_scale(context.state, context.station.source.origin),
+        "grams_a_cm3": lots.current.density,
     }
-
-
-@router.post("/api/size")
-def calibrate_size(context: WithContext, ball: Ball) -> Row:
-    """Learns millimetres from a ball that lies or passes under the camera in the next 15 s."""
-    station = context.station
-    if any(alarm.stops and alarm.subject == "camera" for alarm in station.health.alarms()):
-        raise InputError("There is no picture to calibrate from. See to the camera first.")
-    scale = scale_from(station.live_view.frames(BALL_WAIT_S), ball.ball_mm, ball.height_mm)
-    save_scale(context.state, scale, station.source.origin)
-    station.lots.refresh()
-    return scale.model_dump()

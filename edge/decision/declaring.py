@@ -16,7 +16,8 @@ def lot_terms(typed: str | None, recipe: Recipe, known: Sequence[str]) -> LotTer
     """`known` are the bundle's varieties and the taught ones. Refuses what could not be held to."""
     sorted_by = frozenset(name for rule in recipe.rules for name in rule.variety)
     name = " ".join((typed or "").split()) or plain_variety(recipe.kind or "")
-    return LotTerms(_declared(name, recipe, known) if name else None, sorted_by)
+    declared = _declared(name, recipe, known) if name else None
+    return LotTerms(declared, sorted_by, recipe.strictness, recipe.min_grade_confidence)
 
 
 def _declared(name: str, recipe: Recipe, known: Sequence[str]) -> Declared:

@@ -16,20 +16,20 @@ REACH_A_SPREAD = 0.6
 USUAL_SPREAD, WIDEST_SPREAD = 0.4, 0.7
 
 
-def _unit(vectors: Floats) -> Floats:
+def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12))
 
 
 def joined(embeddings: Iterable[Floats]) -> Floats:
     """Several models' embeddings as one, each with an equal say."""
-    return np.concatenate([_unit(embedding) for embedding in embeddings], axis=-1)
+    return np.concatenate([unit(embedding) for embedding in embeddings], axis=-1)
 
 
 def _spread(photos: Floats) -> float:
     """How far each of these directions lies from the mean of the others."""
     if len(photos) == 1:
         return USUAL_SPREAD
-    apart = np.linalg.norm(_unit(photos.sum(axis=0) - photos) - photos, axis=1)
+    apart = np.linalg.norm(unit(photos.sum(axis=0) - photos) - photos, axis=1)
     return min(WIDEST_SPREAD, float(apart.mean()))
 
 
@@ -67,16 +67,16 @@ class References:
         return replace(cls.none(centre).adding(groups), bundled=len(groups), spreads=())
 
     def adding(self, groups: Sequence[tuple[str, Floats]]) -> References:
-        photos = [_unit(embeddings - self.centre) for _, embeddings in groups]
+        photos = [unit(embeddings - self.centre) for _, embeddings in groups]
         return replace(
             self,
             varieties=(*self.varieties, *(name for name, _ in groups)),
-            directions=np.vstack([self.directions, *(_unit(some.mean(axis=0)) for some in photos)]),
+            directions=np.vstack([self.directions, *(unit(some.mean(axis=0)) for some in photos)]),
             spreads=(*self.spreads, *map(_spread, photos)),
         )
 
     def direction_of(self, embeddings: Floats) -> Floats:
-        return _unit(_unit(embeddings - self.centre).mean(axis=0))
+        return unit(unit(embeddings - self.centre).mean(axis=0))
 
     def untaught(self) -> References:
         own = slice(self.bundled)
@@ -88,7 +88,7 @@ class References:
 
     def match(self, embeddings: Floats, reach: float | None = None) -> Match:
         """Takes a row for each view of one fruit. Groups that reach it come before the others."""
-        similarities = (_unit(embeddings - self.centre) @ self.directions.T).mean(axis=0)
+        similarities = (unit(embeddings - self.centre) @ self.directions.T).mean(axis=0)
         stretches = np.zeros(len(similarities))
         if reach:
             distances = np.sqrt(np.maximum(0, 2 - 2 * similarities[self.bundled :]))

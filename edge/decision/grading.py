@@ -2,43 +2,52 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from edge.types import Floats, View
+from edge.types import Floats, Mask, Skin, View
 
-HEAT_SIDE = 64
+HEAT_SIDE, MARKED_HEAT_SIDE = 64, 32
+# How much the grade model's map counts where there are measured blemishes too.
+BESIDE_MARKS = 0.6
 
 
 @dataclass(frozen=True)
-class Grade:
-    rank: int  # 0 is the best grade
-    confidence: float
-    view_index: int
+class Grades:
+    """A place for each fruit in each."""
+
+    rank: Mask  # 0 is the best grade
+    confidence: Floats
+    view_index: Mask
 
 
-def worst_view_grade(probabilities: Floats, lone_view_confidence: float) -> Grade:
-    """The worst view counts, since a defect may show on one side only.
+def worst_view_grades(
+    chances: Floats, lone_view_confidence: float, strictness: float = 0
+) -> Grades:
+    """Takes fruit, views and grades. The worst view counts, since a defect may show on one side.
 
     A bad verdict that no other view shares could be glare or a stem. Unless it is very sure,
     it shares its confidence with the next worst view, which sends the fruit to recheck.
     """
+    fruit, grades = np.arange(len(chances)), chances.shape[2]
+    odds = chances * np.exp(strictness * np.linspace(0, 1, grades))
+    chances = odds / odds.sum(axis=2, keepdims=True)
     # Of equally likely grades, the worse.
-    ranks = probabilities.shape[1] - 1 - probabilities[:, ::-1].argmax(axis=1)
-    rank = int(ranks.max())
+    ranks = grades - 1 - chances[..., ::-1].argmax(axis=2)
+    rank = ranks.max(axis=1)
+    of_rank, agrees = chances[fruit, :, rank], ranks == rank[:, None]
     # The best grade has to hold on every side; a worse one needs only its clearest view.
-    support = probabilities[:, rank] if rank else -probabilities[:, 0]
-    index = int(np.where(ranks == rank, support, -np.inf).argmax())
-    confidence = float(probabilities[index, rank])
-    others = np.delete(probabilities[:, rank], index)
-    if len(others) and (ranks == rank).sum() == 1 and confidence < lone_view_confidence:
-        confidence = (confidence + float(others.max())) / 2
-    return Grade(rank, confidence, index)
+    support = np.where(rank[:, None] > 0, of_rank, -of_rank)
+    index = np.where(agrees, support, -np.inf).argmax(axis=1)
+    confidence, others = of_rank[fruit, index], np.where(agrees, -1, of_rank).max(axis=1)
+    lone = (agrees.sum(axis=1) == 1) & (others >= 0) & (confidence < lone_view_confidence)
+    return Grades(rank, np.where(lone, (confidence + others) / 2, confidence), index)
 
 
-def with_decay(by_view: Floats, decay_logit: float, lenience: float) -> Floats:
+def with_decay(by_view: Floats, decay_logit: float | Floats, lenience: float) -> Floats:
     """Either model can condemn a fruit and neither can clear it, since they miss different things.
 
     `by_view` are the grade model's probabilities, and `lenience` is taken off its lower grades.
@@ -47,6 +56,17 @@ def with_decay(by_view: Floats, decay_logit: float, lenience: float) -> Floats:
     odds[:, 1:] *= np.exp(-lenience)
     odds[:, -1] += odds[:, 0] * np.exp(decay_logit)
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def heat_map(grade_heat: Floats, skin: Skin | None) -> Floats:
+    """The grade model's map, under the finer one of the blemishes that were measured."""
+    heat = grade_heat.reshape(math.isqrt(len(grade_heat)), -1)
+    if not (skin and skin.blemish_px2):
+        return heat
+    size = (MARKED_HEAT_SIDE, MARKED_HEAT_SIDE)
+    coarse = np.minimum(cv2.resize(heat, size, interpolation=cv2.INTER_CUBIC), 1)
+    marks = cv2.resize(skin.marks, size, interpolation=cv2.INTER_AREA)
+    return np.asarray(np.maximum(BESIDE_MARKS * coarse, marks * (1 + BESIDE_MARKS * coarse)))
 
 
 def attention(heat: Floats, view: View, threshold: float) -> tuple[float, tuple[float, float]]:

@@ -35,7 +35,7 @@ class VarietyJudge:
         self._by_kind = bool(manifest.kinds)
         self._members = [head.model for head in self._heads.variety]
         self.gallery_models = tuple(head.model for head in self._heads.gallery)
-        # Only `Lessons` changes it, and then replaces it whole.
+        # Only the `Teacher` changes it, and then replaces it whole.
         self.references = references
 
     @property

@@ -30,6 +30,7 @@ DOUBT_WORDS: dict[Doubt, str] = {
     "ripeness_unsure": "ripeness unsure",
     "damage_unsure": "damage unsure",
     "size_unknown": "size unknown",
+    "not_measured": "skin not measured",
     "not_fruit": "not a fruit?",
     "no_colour": "no colour",
     "partly_seen": "partly seen",
@@ -113,6 +114,8 @@ class Overlay:
         details = [f"{r.label} {r.confidence:.0%}" for r in decision.traits.values()]
         details += [f"{decision.diameter_mm:.0f} mm"] if decision.diameter_mm else []
         details += [f"size {decision.size}"] if decision.size else []
+        if (blemished := decision.measures.get("blemish_share", 0)) >= 0.005:
+            details.append(f"{blemished:.0%} blemished")
         if decision.doubts:
             lines = [f"{RECHECK.upper()}: {DOUBT_WORDS[decision.doubts[0]]}", grade, variety]
         elif decision.outlet == decision.grade:
@@ -126,7 +129,10 @@ class Overlay:
         """An outlet of the recipe's own takes the grade's colour, but is green only if packed."""
         of_grade = self._colours[decision.counted_as]
         unpacked = of_grade == BEST and not decision.packed_class
-        return self._colours.get(decision.outlet, BETWEEN if unpacked else of_grade)
+        own_grade = decision.outlet == decision.grade
+        return self._colours.get(
+            decision.outlet, BETWEEN if unpacked and not own_grade else of_grade
+        )
 
     def _draw_status(self, canvas: Picture, status: Status) -> None:
         parts = [("SIMULATED", BETWEEN)] if status.simulated else []

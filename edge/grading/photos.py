@@ -71,7 +71,8 @@ def grade_photos(
         except InputError as error:
             return {"file": given, "error": str(error)}
         fruit = [grader.examine_whole(image_bgr)] if whole else grader.examine_photo(image_bgr)
-        decisions = [sorted_by(recipe, one) for one in _decided(grader, arbiter, fruit, terms)]
+        decided = _decided(grader, arbiter, fruit, terms)
+        decisions = [sorted_by(recipe, one, terms.variety) for one in decided]
         if drawn_to:
             write_picture(drawn_to, overlay.on_photo(image_bgr, decisions))
         height, width = image_bgr.shape[:2]

@@ -1,107 +1,132 @@
-"""Adds varieties to the gallery, and keeps a running grader up with them."""
+"""All that a site teaches a grader: varieties, grades, and the next fruit on the belt."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
-import numpy as np
-
-from edge.errors import BundleError, InputError
-from edge.files import sha256
+from edge.errors import EdgeError, InputError
+from edge.grading.grade_teaching import GradeTeacher
 from edge.grading.grader import Grader
-from edge.inspection.views import cut_view, whole_view
-from edge.media.boxes import areas
-from edge.media.pictures import as_jpeg, pictures_in, read_bgr
-from edge.simulator.sprites import shrunk
-from edge.store.gallery import TaughtPhotos, plain_name
+from edge.grading.variety_teaching import VarietyTeacher
+from edge.kinds import usual_spelling
+from edge.settings.config import Config
+from edge.store.gallery import plain_name
+from edge.store.lessons import Lesson
+from edge.store.records import state_folder
 from edge.system.polling import polling
-from edge.types import Floats, Picture
+from edge.types import NOT_LOOKED_AT, Decision, Picture
 
 log = logging.getLogger(__name__)
 
 POLL_S = 0.5
-STORED_SIDE_PX = 1024
-ADVISED_PHOTOS = 5
+# Of a grade's lesson, so many photos also teach a variety that is new.
+NAMING_PHOTOS = 10
+UNFIT_TO_TEACH = NOT_LOOKED_AT - {"late", "motion_unsure"} | {"not_fruit", "foreign"}
 
 
-def photos_at(paths: Sequence[Path]) -> Iterator[Picture]:
-    files = (file for path in paths for file in (pictures_in(path) if path.is_dir() else [path]))
-    return map(read_bgr, files)
+@dataclass
+class Batch:
+    """A lesson that is waiting for the next fruit on the belt."""
+
+    variety: str
+    grade: str
+    counts_as: str | None
+    wanted: int
+    crops_bgr: list[Picture] = field(default_factory=list)
 
 
-def reference_embeddings(grader: Grader, photo_bgr: Picture) -> Floats:
-    """Two rows: the photo whole, and its main fruit as the line would cut it out."""
-    side_px, found = grader.inspector.side_px, grader.detector.in_photo(photo_bgr)
-    views = [whole_view(photo_bgr, side_px)] * 2
-    if len(found):
-        main = (found.scores**2 * np.sqrt(areas(found.boxes_xyxy))).argmax()
-        views[1] = cut_view(photo_bgr, found.boxes_xyxy[main], 1, side_px)
-    varieties = grader.judge.varieties
-    return varieties.embeddings(grader.inspector.inspect(views, varieties.gallery_models))
+class Teacher:
+    def __init__(self, grader: Grader, config: Config, *, simulated: bool = False) -> None:
+        self.grades = GradeTeacher(grader, config, simulated=simulated)
+        self.varieties = VarietyTeacher(grader, state_folder(config.state), simulated=simulated)
+        self.batch: Batch | None = None
+        self._bundled, self._ending = grader.manifest.varieties, threading.Lock()
+        self._learnt: object = None
 
+    def teach_grade(
+        self, variety: str, grade: str, crops_bgr: Iterable[Picture], counts_as: str | None = None
+    ) -> Lesson:
+        variety, crops_bgr = self._spelt(variety), iter(crops_bgr)
+        self.grades.checked(variety, grade, counts_as)
+        first = list(islice(crops_bgr, NAMING_PHOTOS))
+        lesson = self.grades.teach(variety, grade, chain(first, crops_bgr), counts_as)
+        if variety not in self._known() and not usual_spelling(variety) and not lesson.why_held:
+            self.varieties.teach(variety, first)
+        return lesson
 
-def framings(embeddings: Mapping[str, Floats]) -> list[tuple[str, Floats]]:
-    """Whole photos and cut-out fruit look too unlike to share one mean."""
-    return [(name, framed) for name, rows in embeddings.items() for framed in rows.swapaxes(0, 1)]
+    def start_batch(self, variety: str, grade: str, counts_as: str | None, wanted: int) -> None:
+        if self.batch:
+            raise InputError("A lesson is waiting for fruit already. Finish it, or cancel it.")
+        variety = self._spelt(variety)
+        self.batch = Batch(variety, *self.grades.checked(variety, grade, counts_as), wanted)
 
+    def offer(self, decision: Decision) -> None:
+        """Takes each fruit that is decided, from any thread, and does not hold that up."""
+        batch = self.batch
+        if batch and len(batch.crops_bgr) < batch.wanted and is_fit_to_teach(decision):
+            batch.crops_bgr.append(decision.view.crop_bgr)
 
-class Lessons:
-    """The only writer of a grader's gallery, which it keeps up with the taught photos."""
-
-    def __init__(self, grader: Grader, state: Path) -> None:
-        self._grader, self.photos = grader, TaughtPhotos(state)
-        self._learning, self._learnt = threading.Lock(), self.photos.stamp()
-
-    def teach(self, name: str, photos_bgr: Iterable[Picture]) -> tuple[str, int]:
-        """Returns the variety's name and its count of photos. One bad photo, and none is added."""
-        if not self._grader.judge.varieties.references:
-            raise BundleError("The bundle has no gallery. Run edge-train calibrate first.")
-        name = plain_name(name, [*self.photos.varieties(), *self._grader.manifest.varieties])
-        # One lesson at a time, since a large photo takes much memory to decode.
-        with self._learning:
-            if not (jpegs := [as_jpeg(shrunk(photo, STORED_SIDE_PX)) for photo in photos_bgr]):
-                raise InputError(
-                    f"Give about {ADVISED_PHOTOS} photos of {name}, or a folder of them."
-                )
-            self.photos.add(name, jpegs)
-        if (count := len(self.learn()[name])) < ADVISED_PHOTOS:
-            log.warning("%d photos are advised, of different fruit and sides.", ADVISED_PHOTOS)
-        return name, count
-
-    def learn(self) -> dict[str, Floats]:
-        """Returns each taught variety's embeddings."""
-        varieties, manifest = self._grader.judge.varieties, self._grader.manifest
-        if not (known := varieties.references):
-            if self.photos.varieties():
-                raise BundleError(
-                    "The bundle has no gallery, so it would misname what was taught in "
-                    f"{self.photos.folder}. Run edge-train calibrate, and export it again."
-                )
-            return {}
-        involved = (manifest.detector.name, *varieties.gallery_models)
-        encoder = " ".join(model.onnx.sha256 for model in manifest.models if model.name in involved)
-        with self._learning:
-            embeddings = self.photos.embeddings(
-                sha256(encoder.encode())[:16], partial(reference_embeddings, self._grader)
-            )
-            varieties.references = known.untaught().adding(framings(embeddings))
-        return embeddings
+    def finish_batch(self) -> Lesson:
+        """Teaches from the fruit that has passed so far."""
+        with self._ending:
+            if not (batch := self.batch) or not batch.crops_bgr:
+                raise InputError("No fruit has passed for this lesson yet.")
+            try:
+                crops_bgr = batch.crops_bgr.copy()
+                return self.teach_grade(batch.variety, batch.grade, crops_bgr, batch.counts_as)
+            finally:
+                self.batch = None
 
     def learn_any_change(self) -> None:
-        if (stamp := self.photos.stamp()) != self._learnt:
+        if (batch := self.batch) and len(batch.crops_bgr) >= batch.wanted:
+            self.finish_batch()
+        if (stamp := (self.varieties.photos.stamp(), self.grades.book.stamp())) != self._learnt:
+            self.grades.learn()
+            self.varieties.learn()
             self._learnt = stamp
-            log.info("Taught varieties: %s.", ", ".join(self.learn()) or "none")
+
+    def _known(self) -> list[str]:
+        return [*self.varieties.photos.varieties(), *self._bundled]
+
+    def _spelt(self, variety: str) -> str:
+        typed = plain_name(variety, self._known())
+        return typed if typed in self._known() else usual_spelling(typed) or typed
+
+
+def is_fit_to_teach(decision: Decision) -> bool:
+    return not UNFIT_TO_TEACH.intersection(decision.doubts)
 
 
 @contextmanager
-def open_lessons(grader: Grader, state: Path) -> Iterator[Lessons]:
-    """Meanwhile the grader knows what has been taught, and learns what is taught anew."""
-    lessons = Lessons(grader, state)
-    lessons.learn()
-    with polling("learning the gallery", POLL_S, lessons.learn_any_change):
-        yield lessons
+def open_teacher(
+    grader: Grader,
+    config: Config,
+    *,
+    simulated: bool = False,
+    report: Callable[[str | None], None] | None = None,
+) -> Iterator[Teacher]:
+    """Meanwhile the grader knows what has been taught, and learns what is taught anew.
+
+    `report` is told what cannot be learnt, or None. Without it, that is raised.
+    """
+    teacher = Teacher(grader, config, simulated=simulated)
+
+    def learn() -> None:
+        try:
+            teacher.learn_any_change()
+        except (EdgeError, OSError) as error:
+            if not report:
+                raise
+            report(str(error))
+        else:
+            if report:
+                report(None)
+
+    learn()
+    with polling("learning the lessons", POLL_S, learn):
+        yield teacher

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge.inspection.clarity import fault_in_view
+from edge.inspection.skin import skin_of
 from edge.media.pictures import resized
 from edge.runtime.manifest import Manifest
 from edge.runtime.runner import Runner
@@ -19,7 +20,7 @@ MIN_CHROMA = 8
 
 class Inspector:
     def __init__(self, manifest: Manifest, runners: Mapping[str, Runner]) -> None:
-        self._runners = runners
+        self._runners, self._skin = runners, manifest.skin.name if manifest.skin else None
         self._sides_px = {model.name: model.side_px for model in manifest.models if model.side_px}
         self.side_px = max(self._sides_px.values())
         mirrors = manifest.calibration.profile == "paper"
@@ -46,7 +47,12 @@ class Inspector:
             said = self._run(name, [evidence[index].view for index in due]) if due else {}
             for row, index in enumerate(due):
                 outputs[index][name] = {key: values[row] for key, values in said.items()}
-        return [replace(seen, outputs=said) for seen, said in zip(evidence, outputs, strict=True)]
+        return [self._with(seen, said) for seen, said in zip(evidence, outputs, strict=True)]
+
+    def _with(self, seen: Evidence, outputs: Mapping[str, Mapping[str, Floats]]) -> Evidence:
+        if self._skin and self._skin in outputs.keys() - seen.outputs.keys():
+            seen = replace(seen, skin=skin_of(seen.view, outputs[self._skin]["masks"]))
+        return replace(seen, outputs=outputs)
 
     def _run(self, name: str, views: Sequence[View]) -> dict[str, Floats]:
         side = self._sides_px[name]

@@ -97,11 +97,11 @@ def equator_px(
     return float(narrow if wide > CLEARLY_LONG * narrow else (narrow + wide) / 2)
 
 
-def ball_diameters_px(image_bgr: Picture) -> list[float]:
-    """The diameter of each round thing wholly in the picture. The detector ignores balls."""
+def balls_in(image_bgr: Picture) -> list[tuple[float, View]]:
+    """Each round thing wholly in the picture, and its diameter. The detector ignores balls."""
     zoom = min(1, SEARCH_SIDE_PX / max(image_bgr.shape))
     small = cv2.resize(image_bgr, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    found: list[tuple[Floats, float]] = []
+    found: list[tuple[Floats, float, View]] = []
     for channel in cv2.split(cv2.GaussianBlur(cv2.cvtColor(small, cv2.COLOR_BGR2Lab), (5, 5), 0)):
         circles = cv2.HoughCircles(
             channel, cv2.HOUGH_GRADIENT_ALT, 1, 20, param1=150, param2=0.8, minRadius=10
@@ -109,9 +109,9 @@ def ball_diameters_px(image_bgr: Picture) -> list[float]:
         for x, y, radius in np.reshape([] if circles is None else circles, (-1, 3)) / zoom:
             box = np.array([x - radius, y - radius, x + radius, y + radius])
             whole = box.min() > 0 and (box[2:] < image_bgr.shape[1::-1]).all()
-            if not whole or any(np.linalg.norm(centre - (x, y)) < radius for centre, _ in found):
+            if not whole or any(np.linalg.norm(centre - (x, y)) < radius for centre, *_ in found):
                 continue
-            widths = widths_of(cut_view(image_bgr, box, 1, BALL_SIDE_PX))
+            widths = widths_of(view := cut_view(image_bgr, box, 1, BALL_SIDE_PX))
             if widths and widths.wide_px < MAX_BALL_ELONGATION * widths.narrow_px:
-                found.append((np.array([x, y]), (widths.narrow_px + widths.wide_px) / 2))
-    return [diameter for _, diameter in found]
+                found.append((np.array([x, y]), (widths.narrow_px + widths.wide_px) / 2, view))
+    return [(diameter_px, view) for _, diameter_px, view in found]

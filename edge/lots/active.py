@@ -6,22 +6,23 @@ import logging
 import math
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge.decision.declaring import lot_terms
 from edge.decision.recipe import refuse_unknown_labels
 from edge.errors import ConfigError, InputError
-from edge.recipes import Recipe
+from edge.recipes import Recipe, load_recipe
 from edge.runtime.manifest import Manifest
 from edge.settings.config import Config
 from edge.store.gallery import TaughtPhotos
+from edge.store.lessons import LessonBook
 from edge.store.records import Records, state_folder
-from edge.store.scale import Scale, load_scale
+from edge.store.scale import Scale, load_densities, load_scale
 from edge.system.health import Alarm, Health
 from edge.system.polling import polling
-from edge.types import UNDECLARED, LotTerms, Origin
+from edge.types import MEASURES, UNDECLARED, LotTerms, Origin
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +37,16 @@ class ActiveLot:
     recipe: Recipe
     scale: Scale | None = None
     terms: LotTerms = UNDECLARED
+    # Grams a cubic centimetre.
+    density: float | None = None
 
 
 def known_labels(manifest: Manifest, state: Path) -> dict[str, list[str]]:
     """What a recipe's rules may name, with the grades from best to worst."""
     varieties = dict.fromkeys((*manifest.varieties, *TaughtPhotos(state).varieties()))
     known = {"variety": list(varieties), "grade": list(manifest.grades)}
+    known["own_grade"] = list(LessonBook(state).own_grades(manifest.grades))
+    known["measure"] = list(MEASURES) if manifest.skin else []
     for trait in manifest.traits:
         known.setdefault(trait.kind, []).extend(trait.labels)
     return known
@@ -61,7 +66,19 @@ def refuse_unusable(
             f"The recipe {recipe.name} sorts by size, which is not calibrated. Use Size on the "
             "console, or edge-grade calibrate-size."
         )
-    for outlet in sorted(recipe.outlets(labels["grade"])):
+    state = state_folder(config.state)
+    if "weight_g" in recipe.limited and not any(state.glob("density-*.json")):
+        raise ConfigError(
+            f"The recipe {recipe.name} sorts by weight, which is not calibrated. Use Size on the "
+            "console, or edge-grade calibrate-weight."
+        )
+    own = LessonBook(state).own_grades(labels["grade"])
+    refuse_outlets(recipe, {grade: grade for grade in labels["grade"]} | own, config)
+
+
+def refuse_outlets(recipe: Recipe, grades: Mapping[str, str], config: Config) -> None:
+    """Refuses if the sorter could not take these grades where the recipe sends them."""
+    for outlet in sorted(recipe.outlets(grades)):
         if why := config.sorter.cannot_reach(outlet, range(1, config.belt.lanes + 1)):
             raise ConfigError(f"The recipe {recipe.name} has the outlet '{outlet}', {why}.")
 
@@ -86,6 +103,10 @@ class LotWatcher:
     def refresh(self) -> None:
         """Reads the lot and the scale again. Whoever changes them calls it, to see it at once."""
         with self._reading:
+            if self._records.lot(self.current.id)["closed_utc"]:
+                # A lot that nobody opens gets the latest version of the recipe, if that is sound.
+                with suppress(ConfigError):
+                    self.usual = load_recipe(self._config.recipe, self._state)
             before, self.current = self.current, self._read()
         if self.current.id != before.id:
             log.info("New fruit goes to lot %d, by %s.", self.current.id, self.current.recipe.name)
@@ -95,9 +116,10 @@ class LotWatcher:
         simulated, usual_variety = self._origin == "simulator", self._config.variety
         lot = self._records.current_lot(self.usual, usual_variety, simulated=simulated)
         recipe, labels = lot["recipe"], known_labels(self._manifest, self._state)
-        scale, terms = None, UNDECLARED
+        scale, terms, densities = None, UNDECLARED, {}
         with self._alarming("scale", "The size calibration cannot be read.", stops=False):
             scale = load_scale(self._state, self._origin)
+            densities = load_densities(self._state, self._origin)
         with self._alarming("recipe", "This lot cannot be sorted by its recipe.", stops=True):
             terms = lot_terms(None, recipe, labels["variety"])
             refuse_unusable(recipe, None, labels, scale, self._config)
@@ -106,7 +128,8 @@ class LotWatcher:
         ):
             if variety := lot["variety"] or (None if recipe.kind else usual_variety):
                 terms = lot_terms(variety, recipe, labels["variety"])
-        return ActiveLot(lot["id"], recipe, scale, terms)
+        density = densities.get((terms.declared and terms.declared.kind) or "", densities.get(""))
+        return ActiveLot(lot["id"], recipe, scale, terms, density)
 
     @contextmanager
     def _alarming(self, name: str, fault: str, *, stops: bool) -> Iterator[None]:

@@ -105,6 +105,11 @@ def as_jpeg(image_bgr: Picture, quality: int = 95) -> bytes:
     return cv2.imencode(".jpg", image_bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
+def decoded(jpeg: bytes) -> Picture:
+    """A picture that `as_jpeg` has encoded."""
+    return np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR))
+
+
 def write_picture(path: Path, image: Picture) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())

@@ -21,6 +21,8 @@ HELD_FROM = 0.5
 # Routing rests on confidences, so the same label is not enough.
 MAX_PROBABILITY_SHIFT = 0.1
 MAX_HEAT_SHIFT = 0.25
+# As a share of the picture.
+MAX_MASK_SHIFT = 0.005
 MAX_SCORE_SHIFT = 0.15
 MIN_BOX_IOU = 0.8
 # As a share of how far the samples' embeddings lie from their mean.
@@ -43,6 +45,9 @@ def same_decisions(pictures: Picture, expected: Outputs, found: Outputs) -> Mask
     if "heat" in expected:
         shift = np.minimum(expected["heat"], 1) - np.minimum(found["heat"], 1)
         same &= np.abs(shift).max(axis=1) <= MAX_HEAT_SHIFT
+    if "masks" in expected:
+        shift = np.abs(expected["masks"] - found["masks"]).mean(axis=(2, 3))
+        same &= shift.max(axis=1) <= MAX_MASK_SHIFT
     if "embedding" in expected:
         spread = np.sqrt(expected["embedding"].var(axis=0).sum())
         shift = np.linalg.norm(expected["embedding"] - found["embedding"], axis=1)

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
-from edge.decision.recipe import refuse_unknown_labels
-from edge.errors import InputError
-from edge.recipes import Recipe
-from edge.reports.counts import LotCounts
+from edge.reports.counts import SHOWN_GRADE, LotCounts
+from edge.reports.replay import Replay, fruit_tables, runs_of
 from edge.reports.tolerance import tolerances_used
 from edge.store.records import EARLIEST_UTC, Records, Row, lot_as_json
 from edge.types import RECHECK
@@ -19,34 +15,40 @@ NOTICE = (
 )
 
 
-def runs_of(records: Records, lot: Row, replay: Recipe | None) -> list[Row]:
-    """Also refuses a recipe that could not have been used in them."""
-    query = "SELECT * FROM runs WHERE id IN (SELECT DISTINCT run FROM fruit WHERE lot = ?)"
-    runs = [
-        run | {"settings": json.loads(run["settings"])} for run in records.rows(query, lot["id"])
-    ]
-    for labels in (run["settings"]["labels"] for run in runs if "labels" in run["settings"]):
-        if replay:
-            refuse_unknown_labels(replay, labels)
-    sized = "SELECT id FROM fruit WHERE lot = ? AND diameter_mm IS NOT NULL LIMIT 1"
-    if replay and replay.needs_size and runs and not records.rows(sized, lot["id"]):
-        raise InputError(f"{replay.name} sorts by size, and lot {lot['id']} was not measured.")
-    return runs
+# For each corrected fruit, the last word on its variety and on its grade.
+CORRECTED = """(SELECT fruit AS id,
+        (SELECT variety FROM corrections WHERE fruit = c.fruit AND variety IS NOT NULL
+            ORDER BY id DESC) AS corrected_variety,
+        (SELECT grade FROM corrections WHERE fruit = c.fruit AND grade IS NOT NULL
+            ORDER BY id DESC) AS corrected_grade
+    FROM corrections AS c GROUP BY fruit)"""
 
 
-def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row:
-    recipe, runs = replay or lot["recipe"], runs_of(records, lot, replay)
-    counts = LotCounts(lot, replay)
-    counts.update(records)
+def lot_figures(records: Records, lot: Row, replay: Replay | None = None) -> Row:
+    recipe, runs = replay.recipe if replay else lot["recipe"], runs_of(records, lot)
+    counts, moved = LotCounts(lot), 0
+    for fruit in fruit_tables(records, lot, replay) if replay else ():
+        counts.add_replayed(fruit)
+        moved += int((fruit["outlet"] != fruit["was"]).sum())
+    if not replay:
+        counts.update(records)
     named = [grade for run in runs for grade in run["settings"].get("labels", {}).get("grade", ())]
-    grades = [*dict.fromkeys(g for g in (*named, *counts.grades) if g != RECHECK), RECHECK]
+    counted_as = {grade: grade for grade in named} | counts.counted_as
+    places = list(dict.fromkeys(counted_as.values()))
+    grades = [*sorted(counted_as, key=lambda grade: places.index(counted_as[grade])), RECHECK]
     trend = _trend(records, lot["id"])
     checks = records.rows("SELECT * FROM hand_checks WHERE lot = ?", lot["id"])
     return {
         "lot": lot_as_json(lot),
         "recipe": {"name": recipe.name, "version": recipe.version, "standard": recipe.standard},
         "replayed": replay is not None,
+        "moved": moved,
         "fruit": counts.outlets.total(),
+        "kg": counts.whole.within(counts.whole)["kg"],
+        "pack_out": counts.pack_out(recipe.classes),
+        "culls": counts.culls(),
+        "corrections": _corrections(records, lot["id"]),
+        "counted_as": counted_as,
         "grades": {grade: counts.grades[grade] for grade in grades},
         "outlets": dict(counts.outlets.most_common()),
         "classes": dict(counts.classes.most_common()),
@@ -73,7 +75,7 @@ def lot_figures(records: Records, lot: Row, replay: Recipe | None = None) -> Row
 def _trend(records: Records, lot: int) -> list[Row]:
     """The lot's grades in steps of the fruit's order, which no jump of the clock can upset."""
     ((first, last),) = records.tuples("SELECT min(id), max(id) FROM fruit WHERE lot = ?", lot)
-    query = """SELECT (id - ?2) * ?3 / (?4 - ?2 + 1) AS step, iif(outlet = ?5, outlet, counted_as),
+    query = f"""SELECT (id - ?2) * ?3 / (?4 - ?2 + 1), iif(outlet = ?5, outlet, {SHOWN_GRADE}),
         count(*), min(decided_utc), sum(decided_utc < ?6)
         FROM fruit WHERE lot = ?1 GROUP BY 1, 2 ORDER BY 1, 4"""
     steps: dict[int, Row] = {}
@@ -85,6 +87,15 @@ def _trend(records: Records, lot: int) -> list[Row]:
         step["grades"][grade] = count
         step["doubtful_times"] += doubtful
     return list(steps.values())
+
+
+def _corrections(records: Records, lot: int) -> list[Row]:
+    query = f"""SELECT outlet, grade, corrected_grade,
+            iif(corrected_variety IS NULL, NULL, variety) AS variety, corrected_variety,
+            count(*) AS fruit
+        FROM {CORRECTED} CROSS JOIN fruit USING (id) WHERE lot = ?
+        GROUP BY 1, 2, 3, 4, 5 ORDER BY 6 DESC"""
+    return records.rows(query, lot)
 
 
 def _arbiter(records: Records, lot: int) -> Row:

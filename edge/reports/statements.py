@@ -35,17 +35,22 @@ def about_lot(figures: Row) -> list[str]:
     return statements
 
 
-def about_fruit(fruit: Row) -> list[str]:
-    graded = (
-        f"the fruit was graded {fruit['grade']} with {fruit['grade_confidence']:.0%} confidence"
-    )
+def about_fruit(fruit: Row, correction: Row) -> list[str]:
+    """A fruit that has been corrected is not said to belong where it went."""
+    sized = f" at {fruit['diameter_mm']:.0f} mm" if fruit["diameter_mm"] else ""
     marked = f"the heat map marks {fruit['attention']:.0%} of its picture"
     cold = fruit["attention"] < 0.005
     doubts = ", ".join(json.loads(fruit["doubts"])).replace("_", " ")
-    return [
-        graded,
+    statements = [
+        f"the fruit was graded {fruit['grade']} with {fruit['grade_confidence']:.0%} confidence",
+        f"it was taken for {fruit['variety']}{sized}",
         "the heat map marks nothing" if cold else f"{marked} as attention, not as damaged area",
-        f"it should be checked by hand ({doubts or 'by the recipe'})"
-        if fruit["outlet"] == RECHECK
-        else f"it should go to the outlet {fruit['outlet']}",
     ]
+    if fruit["blemish_share"]:
+        statements.append(f"{fruit['blemish_share']:.1%} of the skin that was seen is blemished")
+    if correction:
+        said = " and ".join(correction.values())
+        return [*statements, f"it went to {fruit['outlet']} and has since been corrected to {said}"]
+    if fruit["outlet"] == RECHECK:
+        return [*statements, f"it should be checked by hand ({doubts or 'by the recipe'})"]
+    return [*statements, f"it should go to the outlet {fruit['outlet']}"]

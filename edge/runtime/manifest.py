@@ -176,6 +176,7 @@ class Manifest(Section):
     detector: Model
     members: tuple[Model, ...] = Field(min_length=1)
     grader: Model
+    skin: Model | None = None
     traits: tuple[Trait, ...] = ()
     encoder: Model | None = None
     gallery: Gallery | None = None
@@ -207,7 +208,7 @@ class Manifest(Section):
 
     @property
     def models(self) -> tuple[Model, ...]:
-        further = (*(trait.model for trait in self.traits), self.encoder)
+        further = (self.skin, *(trait.model for trait in self.traits), self.encoder)
         return (self.detector, *self.members, self.grader, *filter(None, further))
 
     @property
@@ -222,6 +223,7 @@ class Manifest(Section):
             "detector": changed(self.detector),
             "members": tuple(map(changed, self.members)),
             "grader": changed(self.grader),
+            "skin": self.skin and changed(self.skin),
             "traits": tuple(t.model_copy(update={"model": changed(t.model)}) for t in self.traits),
             "encoder": self.encoder and changed(self.encoder),
         }

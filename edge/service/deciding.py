@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from edge.belt.scene import Fruit, Scene, Sighting
+from edge.decision.measuring import sizes_of
 from edge.decision.recipe import sorted_by
 from edge.grading.grader import Grader
 from edge.inspection.outline import equator_px
@@ -85,13 +86,15 @@ class Decider:
         lot: ActiveLot,
         verdict: str | None = None,
     ) -> Decision:
-        decision, diameter_mm = self._grader.decide(evidence, doubts, lot.terms, verdict), None
+        decision = self._grader.decide(evidence, doubts, lot.terms, verdict)
         if lot.scale and "partly_seen" not in doubts:
-            diameter_px = equator_px(
-                [seen.view for seen in evidence], lot.terms.declared, self._size
-            )
-            diameter_mm = lot.scale.millimetres(diameter_px) if diameter_px else None
-        return sorted_by(lot.recipe, decision, diameter_mm)
+            views, skins = [seen.view for seen in evidence], [s.skin for s in evidence if s.skin]
+            if diameter_px := equator_px(views, lot.terms.declared, self._size):
+                sizes = sizes_of(
+                    skins, lot.scale.millimetres(diameter_px), diameter_px, lot.density
+                )
+                decision = replace(decision, measures={**decision.measures, **sizes})
+        return sorted_by(lot.recipe, decision, lot.terms.variety)
 
     def _deadline_s(self, scene: Scene, sighting: Sighting) -> float:
         """With gates, the earliest that the fruit can be at the first: a slow belt may speed up."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -18,13 +19,15 @@ from edge.service.arbitration import Arbitration
 from edge.service.deciding import DecidedFruit
 from edge.service.precedents import Precedents
 from edge.status.station import Station
-from edge.store.pictures import Kind
+from edge.store.pictures import Kind, kind_of_fruit
 from edge.store.recorder import Recorder
-from edge.store.records import fruit_row, utc_now
-from edge.types import RECHECK, Decision
+from edge.store.records import Row, fruit_row, utc_now
+from edge.types import Decision
 
 # Of fruit that passes, a sample is pictured: it may be wrong too, or a variety to teach.
 SAMPLE_EVERY_S = 1
+# Of each lot, so many of the first are all pictured.
+ALL_PICTURED = 200
 
 
 class Dispatcher:
@@ -43,7 +46,7 @@ class Dispatcher:
         self._recorder, self._sorter, self._held = recorder, sorter, ExitStack()
         self._arbitration = arbiter and Arbitration(arbiter, self._keep_verdict, station.health)
         self._lock, self._next_sample_s = threading.Lock(), 0.0
-        self._precedents = Precedents()
+        self._precedents, self._passed = Precedents(), Counter[int]()
         self._waiting: dict[Fruit, DecidedFruit] = {}
         # For as long as the belt remembers the fruit.
         self._sent: WeakKeyDictionary[Fruit, Decision] = WeakKeyDictionary()
@@ -120,21 +123,21 @@ class Dispatcher:
             decision = self._sorter.send(decided.place, decision, lot.id, lot.recipe)
         row = fruit_row(decision, lot.id, self._run, decided.place.lane, time_s)
         with self._lock:
-            kind = self._worth_a_picture(decision, time_s)
+            kind = self._worth_a_picture(row, time_s)
             self._recorder.add(row | {"arbiter_case": case}, (kind, decision) if kind else None)
             self._waiting.pop(decided.fruit, None)
             self._sent[decided.fruit] = decision
+        self._station.teacher.offer(decision)
         self._station.tally.note_fruit(decision.outlet, delay_s)
 
-    def _worth_a_picture(self, decision: Decision, time_s: float) -> Kind | None:
-        if decision.outlet == RECHECK:
-            return "unsure"
-        if decision.counted_as == self._station.grader.manifest.grades[-1]:
-            return "reject"
-        if time_s < self._next_sample_s:
+    def _worth_a_picture(self, row: Row, time_s: float) -> Kind | None:
+        if (kind := kind_of_fruit(row)) != "passed":
+            return kind
+        self._passed[row["lot"]] += 1
+        if time_s < self._next_sample_s and self._passed[row["lot"]] > ALL_PICTURED:
             return None
         self._next_sample_s = time_s + SAMPLE_EVERY_S
-        return "passed"
+        return kind
 
     def _keep_verdict(
         self, case: str, verdict: Verdict, late_one_stored: Callable[[], None] | None = None

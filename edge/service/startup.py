@@ -14,13 +14,13 @@ import cv2
 
 from edge.camera.feed import Feed
 from edge.camera.source import Source
-from edge.camera.sources import cropped, in_real_time, open_source
+from edge.camera.sources import cropped, in_real_time, open_source, origin_of
 from edge.console.server import Console
 from edge.display.window import Window, has_screen
 from edge.errors import InputError
 from edge.grading.cases import open_arbiter
 from edge.grading.grader import Grader, open_grader
-from edge.grading.teaching import Lessons, open_lessons
+from edge.grading.teaching import Teacher, open_teacher
 from edge.lots.active import LotWatcher, known_labels, refuse_unusable
 from edge.media.video import VideoFile
 from edge.outputs.sorter import Sorter
@@ -84,7 +84,7 @@ def serve(
         console, health = held.enter_context(closing(Console(config.console))), Health()
         try:
             with abandoned_on_signal(stop):
-                grader, lessons, source = _start_up(config, options, supervisor, held)
+                grader, teacher, source = _start_up(config, options, supervisor, health, held)
         except Abandoned:
             supervisor.stopping()
             log.info("Stopped during start-up; nothing was graded.")
@@ -96,7 +96,7 @@ def serve(
             )
             health.set("damage", Alarm("disk", fault, "Check the disk, and restore a backup."))
         lots = held.enter_context(closing(_watch_lots(config, grader.manifest, source, health)))
-        station = Station(config, grader, lessons, source, lots, health)
+        station = Station(config, grader, teacher, source, lots, health)
         with ExitStack() as outputs:
             announce = outputs.enter_context(announcing(announce, health, stop))
             arbiter = outputs.enter_context(open_arbiter(config)) if options.arbiter else None
@@ -122,17 +122,23 @@ def serve(
 
 
 def _start_up(
-    config: Config, options: RunOptions, supervisor: Supervisor, held: ExitStack
-) -> tuple[Grader, Lessons, Source]:
+    config: Config, options: RunOptions, supervisor: Supervisor, health: Health, held: ExitStack
+) -> tuple[Grader, Teacher, Source]:
     # Models first: a camera opened earlier would fill its buffer with old frames.
     supervisor.status("Opening and checking the bundle")
     grader = held.enter_context(open_grader(config))
-    lessons = held.enter_context(open_lessons(grader, state_folder(config.state)))
+
+    def report(fault: str | None) -> None:
+        unlearnt = "What was taught cannot be learnt."
+        health.set("lessons", Alarm("lot", unlearnt, fault, stops=True) if fault else None)
+
+    simulated = origin_of(config.source) == "simulator"
+    teacher = held.enter_context(open_teacher(grader, config, simulated=simulated, report=report))
     if is_jetson() and grader.manifest.engines is None:
         log.warning("This bundle runs on the CPU, and the GPU stands idle. %s", BUILD_ENGINES)
     supervisor.status(f"Waiting for the first frame, to grade with {grader.backend}")
     supervisor.expect_progress_within(FIRST_FRAME_GRACE_S + 2 * config.camera.timeout_s)
-    return grader, lessons, source_of(config, wait=options.wait_for_camera)
+    return grader, teacher, source_of(config, wait=options.wait_for_camera)
 
 
 def _watch_lots(config: Config, manifest: Manifest, source: Source, health: Health) -> LotWatcher:

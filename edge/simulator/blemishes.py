@@ -123,3 +123,4 @@ def _split(
 
 
 PAINTERS: tuple[Painter, ...] = (_rot, _rot, _mould, _scar, _bruise, _specks, _canker, _split)
+DECAY_PAINTERS: tuple[Painter, ...] = (_rot, _mould)

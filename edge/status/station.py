@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from edge.camera.source import Source
 from edge.display.overlay import Overlay
 from edge.grading.grader import Grader
-from edge.grading.teaching import Lessons
+from edge.grading.teaching import Teacher
 from edge.lots.active import LotWatcher
 from edge.settings.config import Config
 from edge.status.live_view import LiveView
@@ -20,7 +20,7 @@ from edge.system.health import Health
 class Station:
     config: Config
     grader: Grader
-    lessons: Lessons
+    teacher: Teacher
     source: Source
     lots: LotWatcher
     health: Health = field(default_factory=Health)

@@ -7,7 +7,7 @@ import shutil
 import unicodedata
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from edge.errors import InputError
 from edge.files import packed, sha256, unpacked, write_whole
+from edge.kinds import same_name
 from edge.media.pictures import pictures_in, read_bgr
 from edge.runtime.runner import side_by_side
 from edge.types import Floats, Picture
@@ -47,17 +48,19 @@ class TaughtPhotos:
             raise InputError(f"'{variety}' was not taught. {self.folder} holds {taught}.")
         shutil.rmtree(self.folder / variety)
 
-    def embeddings(self, encoder: str, embed: Callable[[Picture], Floats]) -> dict[str, Floats]:
-        """For each variety, what `embed` gives for each of its photos."""
+    def embeddings(
+        self, encoder: str, embed: Callable[[Picture], Floats], more: Mapping[str, list[Path]]
+    ) -> dict[str, Floats]:
+        """For each variety, what `embed` gives for each of its photos, here and in `more`."""
         cache_file = self.folder / ".embeddings" / f"{encoder}.npz"
         cached: dict[str, Floats] = {}
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
             stored = unpacked(cache_file.read_bytes())
             cached = dict(zip(stored["keys"].tolist(), stored["embeddings"], strict=True))
         photos = {
-            f"{path.relative_to(self.folder)} {path.stat().st_mtime_ns}": (variety, path)
-            for variety in self.varieties()
-            for path in pictures_in(self.folder / variety)
+            f"{path.relative_to(self.folder.parent)} {path.stat().st_mtime_ns}": (variety, path)
+            for variety in sorted({*self.varieties(), *more})
+            for path in (*pictures_in(self.folder / variety), *more.get(variety, ()))
         }
 
         def embedded(key: str) -> Floats | None:
@@ -83,7 +86,7 @@ class TaughtPhotos:
 
 
 def plain_name(typed: str, known: Sequence[str]) -> str:
-    """A name that can be a folder's, spelt as a known one is if only the capitals differ."""
+    """A name that can be a folder's, spelt as a known one is but for capitals and hyphens."""
     name = unicodedata.normalize("NFC", typed.strip())
     plain = name.isprintable() and not name.startswith((".", "_")) and not set(name) & set("/\\")
     if not plain or not 0 < len(name) <= MAX_NAME_LENGTH:
@@ -91,4 +94,4 @@ def plain_name(typed: str, known: Sequence[str]) -> str:
             f"{typed!r} cannot be a name. Use up to {MAX_NAME_LENGTH} characters, with no "
             "slash and no dot or underscore at the start."
         )
-    return next((other for other in known if other.casefold() == name.casefold()), name)
+    return next((other for other in known if same_name(other, name)), name)

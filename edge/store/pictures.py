@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from edge.errors import InputError
-from edge.media.pictures import as_jpeg
+from edge.media.pictures import as_jpeg, decoded
 from edge.store.records import Records, Row
-from edge.types import Decision, Floats, Picture
+from edge.types import RECHECK, Decision, Floats, Picture
 
 Kind = Literal["reject", "unsure", "passed"]
 # The latest of each lot. A picture that has been corrected is of none of these kinds, and stays.
-KEPT_A_LOT: dict[Kind, int] = {"reject": 100, "unsure": 500, "passed": 30}
+KEPT_A_LOT: dict[Kind, int] = {"reject": 500, "unsure": 500, "passed": 500}
+
+
+def kind_of_fruit(fruit: Row) -> Kind:
+    return "unsure" if fruit["outlet"] == RECHECK else "reject" if fruit["cull"] else "passed"
 
 
 def add_picture(records: Records, fruit: int, lot: int, kind: Kind, decision: Decision) -> None:
@@ -46,17 +49,12 @@ def prune_pictures(records: Records, quota_bytes: float, at_most: int = 200) -> 
     return records.change(f"DELETE FROM pictures WHERE fruit IN ({chosen})", json.dumps(doomed))
 
 
-def latest_pictured(records: Records, lot: int, kinds: tuple[str, ...], count: int) -> list[Row]:
-    """The fruit's own rows, the newest first."""
-    query = """SELECT * FROM fruit WHERE id IN (SELECT fruit FROM pictures
-        WHERE lot = ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY fruit DESC LIMIT ?)
-        ORDER BY id DESC"""
-    return records.rows(query, lot, json.dumps(kinds), count)
-
-
-def picture_of(records: Records, fruit: int) -> tuple[Picture, Floats]:
-    """The view that set its grade, and that view's heat map."""
-    if not (found := records.rows("SELECT jpeg, heat FROM pictures WHERE fruit = ?", fruit)):
+def stored_picture(records: Records, fruit: int) -> Row:
+    if not (found := records.rows("SELECT * FROM pictures WHERE fruit = ?", fruit)):
         raise InputError(f"No picture of fruit {fruit} is kept. Choose another.")
-    crop = cv2.imdecode(np.frombuffer(found[0]["jpeg"], np.uint8), cv2.IMREAD_COLOR)
-    return np.asarray(crop), np.array(json.loads(found[0]["heat"]), np.float32)
+    return found[0]
+
+
+def view_and_heat(stored: Row) -> tuple[Picture, Floats]:
+    """The view that set a fruit's grade, and that view's heat map."""
+    return decoded(stored["jpeg"]), np.array(json.loads(stored["heat"]), np.float32)

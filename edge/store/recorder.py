@@ -11,7 +11,7 @@ from itertools import islice
 
 from edge.errors import DamagedStoreError, StoreError
 from edge.store.pictures import Kind, add_picture, prune_pictures
-from edge.store.records import Records, Row
+from edge.store.records import Records, Row, announced_part
 from edge.system.health import Alarm, Health
 from edge.types import Decision
 
@@ -127,7 +127,7 @@ class Recorder:
         for fruit_id, job in zip(ids, batch, strict=True):
             try:
                 if isinstance(job, _Fruit):
-                    self._announce({"id": fruit_id} | job.row)
+                    self._announce({"id": fruit_id} | announced_part(job.row))
                 elif job.made:
                     job.made()
             # Goes on to the end, so that a closed pipe costs no decided fruit its record.

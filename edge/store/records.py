@@ -27,6 +27,8 @@ MIN_FREE_BYTES = 200_000_000
 # No record can be from before this program was. A board without a clock battery starts in 1970.
 EARLIEST_UTC = "2026"
 JSON_FIELDS = ("box", "attention_peak", "doubts")
+# Kept to grade a fruit again, and not announced.
+REPLAY_FIELDS = ("grade_chances", "grade_names", "damaged")
 
 RESTORE = "Check the disk, and put a backup in their place with edge-grade restore."
 
@@ -43,11 +45,20 @@ def utc_now() -> str:
 
 def fruit_row(decision: Decision, lot: int, run: int, lane: int, time_s: float) -> Row:
     origin = {"lot": lot, "run": run, "lane": lane, "decided_utc": utc_now()}
-    return origin | {"time_s": round(time_s, 3)} | decision.as_json()
+    for_replay = {
+        "grade_chances": decision.grade_chances.astype("<f4").tobytes(),
+        "grade_names": decision.grade_names and list(decision.grade_names),
+        "damaged": decision.damaged,
+    }
+    return origin | {"time_s": round(time_s, 3)} | decision.as_json() | for_replay
+
+
+def announced_part(row: Row) -> Row:
+    return {name: value for name, value in row.items() if name not in REPLAY_FIELDS}
 
 
 def as_announced(stored: Row) -> Row:
-    return stored | {name: json.loads(stored[name]) for name in JSON_FIELDS}
+    return announced_part(stored) | {name: json.loads(stored[name]) for name in JSON_FIELDS}
 
 
 def read_only(database: Path) -> sqlite3.Connection:
@@ -154,6 +165,10 @@ class Records:
         with self._faults():
             yield from self._db.execute(query, values)
 
+    def all_tuples(self, query: str, *values: object) -> list[tuple[Any, ...]]:
+        with self._faults():
+            return self._db.execute(query, values).fetchall()
+
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Queries inside it agree with each other, though the belt goes on."""
@@ -161,11 +176,16 @@ class Records:
             self._db.execute("BEGIN")
             yield
 
-    def lots(self, latest: int = -1, *, from_lot: int = 0) -> list[Row]:
+    def lots(
+        self, latest: int = -1, among: Collection[int] | None = None, *, from_lot: int = 0
+    ) -> list[Row]:
         query = """SELECT *, (SELECT count(*) FROM fruit WHERE lot = chosen.id) AS fruit
-            FROM (SELECT * FROM lots WHERE id >= ? ORDER BY id DESC LIMIT ?) AS chosen
+            FROM (SELECT * FROM lots WHERE id >= ?3
+                AND (?1 IS NULL OR id IN (SELECT value FROM json_each(?1)))
+                ORDER BY id DESC LIMIT ?2) AS chosen
             ORDER BY id"""
-        return [self._as_lot(row) for row in self.rows(query, from_lot, latest)]
+        numbers = None if among is None else json.dumps(list(among))
+        return [self._as_lot(row) for row in self.rows(query, numbers, latest, from_lot)]
 
     def open_lots(self) -> list[Row]:
         return list(map(self._as_lot, self.rows("SELECT * FROM lots WHERE closed_utc IS NULL")))

@@ -1,11 +1,13 @@
-"""How pixels become millimetres, as the last size calibration found."""
+"""How pixels become millimetres and grams, as the last calibrations found."""
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, RootModel
 
+from edge.errors import InputError
 from edge.files import write_whole
 from edge.settings.documents import Section, read_yaml
 from edge.types import Origin
@@ -43,4 +45,30 @@ def any_scale(state: Path, origin: Origin | None) -> Scale | None:
 
 
 def save_scale(state: Path, scale: Scale, origin: Origin) -> None:
-    write_whole(state / f"scale-{origin}.json", scale.model_dump_json().encode())
+    path = state / f"scale-{origin}.json"
+    write_whole(path.with_suffix(".before"), path.read_bytes() if path.exists() else b"")
+    write_whole(path, scale.model_dump_json().encode())
+
+
+def can_undo_scale(state: Path, origin: Origin) -> bool:
+    return (state / f"scale-{origin}.before").exists()
+
+
+def undo_scale(state: Path, origin: Origin) -> None:
+    """Puts back what the last calibration replaced, which may be none."""
+    before = state / f"scale-{origin}.before"
+    if not before.exists():
+        raise InputError("There is no calibration to undo.")
+    path = before.replace(before.with_suffix(".json"))
+    if not path.stat().st_size:
+        path.unlink()
+
+
+def load_densities(state: Path, origin: Origin) -> dict[str, float]:
+    """Grams a cubic centimetre for each kind that was weighed, with "" for mixed lots."""
+    path = state / f"density-{origin}.json"
+    return read_yaml(path, RootModel[dict[str, float]]).root if path.exists() else {}
+
+
+def save_densities(state: Path, densities: dict[str, float], origin: Origin) -> None:
+    write_whole(state / f"density-{origin}.json", json.dumps(densities).encode())

@@ -101,6 +101,32 @@ UPDATE runs SET source = safe_source(trim(source, ''''))
     WHERE source LIKE '%://%' OR source LIKE '''%!%';
 ALTER TABLE lots ADD grading INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE lots ADD blind_s REAL NOT NULL DEFAULT 0;
+ALTER TABLE fruit ADD blemish_mm2 REAL;
+ALTER TABLE fruit ADD decay_mm2 REAL;
+ALTER TABLE fruit ADD largest_blemish_mm2 REAL;
+ALTER TABLE fruit ADD longest_blemish_mm REAL;
+ALTER TABLE fruit ADD volume_cm3 REAL;
+ALTER TABLE fruit ADD weight_g REAL;
+ALTER TABLE fruit ADD blemish_share REAL;
+ALTER TABLE fruit ADD decay_share REAL;
+ALTER TABLE fruit ADD green_share REAL;
+ALTER TABLE fruit ADD yellow_share REAL;
+ALTER TABLE fruit ADD orange_share REAL;
+ALTER TABLE fruit ADD red_share REAL;
+ALTER TABLE fruit ADD colour_index REAL;
+ALTER TABLE fruit ADD length_over_width REAL;
+ALTER TABLE fruit ADD cull TEXT;
+ALTER TABLE fruit ADD lessons TEXT;
+ALTER TABLE fruit ADD grade_chances BLOB;
+ALTER TABLE fruit ADD grade_names TEXT;
+ALTER TABLE fruit ADD damaged INTEGER NOT NULL DEFAULT 0;
+UPDATE fruit SET damaged = 1 WHERE counted_as != grade;
+UPDATE fruit SET cull = iif(damaged, damage, 'graded ' || grade)
+    WHERE outlet != 'recheck' AND class IS NULL AND (run, counted_as) IN
+        (SELECT id, json_extract(settings, '$.labels.grade[#-1]') FROM runs);
+UPDATE fruit SET cull = 'sent to ' || outlet
+    WHERE outlet != 'recheck' AND class IS NULL AND cull IS NULL
+        AND lot IN (SELECT id FROM lots WHERE recipe LIKE '%"packed_class":"%');
 """,
 )
 FORMAT = FIRST_FORMAT + len(MIGRATIONS)

@@ -73,9 +73,12 @@ class Stage:
         subject: Picture,
         neighbour: Picture | None,
         colour_drift: float,
-        defects: Floats | None = None,
+        maps: Floats | None = None,
     ) -> tuple[Picture, Floats | None]:
-        """A crop of the subject, framed as a detector or a photographer might."""
+        """A crop of the subject, framed as a detector or a photographer might.
+
+        Up to three maps of the subject, in the last axis, take the same way.
+        """
         length_px = log_uniform(rng, 44, self._side_px * 1.5)
         loose = rng.random() < 0.2
         stage_px = int(
@@ -100,15 +103,14 @@ class Stage:
             box = placed.box_xyxy + rng.normal(0, 0.025, 4) * length_px
             box, margin = np.clip(box, 0, stage_px), rng.uniform(0.9, 1.25)
         crop = cut_view(photographed(rng, scene, colour_drift), box, 1, self._side_px, margin)
-        if defects is None:
+        if maps is None:
             return crop.crop_bgr, None
-        # The map takes the same way as the fruit, in the difference of two channels, which
-        # the grey padding of a crop leaves at zero.
-        marks, stage = np.zeros_like(subject), np.zeros_like(scene)
-        marks[..., 0], marks[..., 3] = defects * 255, subject[..., 3]
+        marks, stage, count = np.zeros_like(subject), np.zeros_like(scene), maps.shape[2]
+        marks[..., :count], marks[..., 3] = maps * 255, subject[..., 3]
+        padding = cut_view(stage, box, 1, self._side_px, margin).crop_bgr
         place(stage, marks, middle, length_px, angle_deg, shadow=None)
-        marked = cut_view(stage, box, 1, self._side_px, margin).crop_bgr.astype(np.float32)
-        return crop.crop_bgr, (marked[..., 0] - marked[..., 1]) / 255
+        marked = cut_view(stage, box, 1, self._side_px, margin).crop_bgr - padding
+        return crop.crop_bgr, marked[..., :count].astype(np.float32) / 255
 
 
 class VarietySamples(Stage):
@@ -189,8 +191,9 @@ class GradeSamples(Stage):
         rank = int(rng.choice(len(self._grades), p=self._shares))
         fruit, defects = self._fruit(rng, rank)
         neighbour = cutout(self._pools[0].draw(rng).path)
-        crop, defects = self.staged(rng, fruit, neighbour, 0.07, defects)
-        return Sample(crop, (self._grades[rank],), defects)
+        maps = None if defects is None else defects[..., None]
+        crop, maps = self.staged(rng, fruit, neighbour, 0.07, maps)
+        return Sample(crop, (self._grades[rank],), None if maps is None else maps[..., 0])
 
     def _fruit(self, rng: np.random.Generator, rank: int) -> tuple[Picture, Floats | None]:
         grade, worst = self._grades[rank], rank == len(self._grades) - 1
@@ -215,9 +218,9 @@ class GradeSamples(Stage):
         if real:
             return fruit, np.zeros(fruit.shape[:2], np.float32) if rank == 0 else None
         if worst and self._pools[rank] and rng.random() < 0.3:
-            grafted, defects = _grafted(fruit, cutout(self._pools[rank].draw(rng).path))
+            spoilt, defects = grafted(fruit, cutout(self._pools[rank].draw(rng).path))
             if defects.mean() > 0.08:
-                return grafted, defects
+                return spoilt, defects
         kind = rng.random()
         if worst and kind < 0.1:
             browned = recoloured(
@@ -227,20 +230,25 @@ class GradeSamples(Stage):
         if worst and kind < 0.22:
             return painted(rng, fruit, "medium", count=int(rng.integers(5, 14)))
         if kind > 0.8:
-            return painted(rng, fruit, grade, self._with_any_texture)
+            return painted(rng, fruit, grade, texture_painter(self._data))
         return painted(rng, fruit, grade)
 
-    def _with_any_texture(
-        self, rng: np.random.Generator, skin: Picture, depth: Floats, radius_px: float
+
+def texture_painter(data: Data) -> Painter:
+    """Real defects are more various than any list of painters, but seldom vivid."""
+
+    def with_any_texture(
+        rng: np.random.Generator, skin: Picture, depth: Floats, radius_px: float
     ) -> tuple[Picture, Floats]:
-        """Real defects are more various than any list of painters, but seldom vivid."""
-        texture = surface(rng, self._data, depth.shape[:2])
+        texture = surface(rng, data, depth.shape[:2])
         texture = recoloured(texture, 0, rng.uniform(0, 0.5))
         tint = ((30, 55, 90), (25, 28, 35), (170, 180, 180), (90, 115, 95))[rng.integers(4)]
         contrast = rng.uniform(20, 45) / (texture.std() + 8)
         paint = np.clip((texture - texture.mean((0, 1))) * contrast + tint, 0, 255).astype(np.uint8)
         holes = noise(rng, depth.shape, radius_px * rng.uniform(0.2, 0.8)) + rng.uniform(0.5, 2.5)
         return paint, np.minimum(np.minimum(depth * 8, holes * 2), rng.uniform(0.65, 1.2))
+
+    return with_any_texture
 
 
 def _of_grade(data: Data, grade: str) -> Pool:
@@ -277,7 +285,7 @@ def painted(
     return np.dstack([skin, alpha]), defects
 
 
-def _grafted(fruit: Picture, donor: Picture) -> tuple[Picture, Floats]:
+def grafted(fruit: Picture, donor: Picture) -> tuple[Picture, Floats]:
     """Moves a real fruit's defects, found by their want of its healthy colour, onto another."""
     donor = cv2.resize(donor, fruit.shape[1::-1], interpolation=cv2.INTER_AREA)
     donor_bgr = np.ascontiguousarray(donor[..., :3])

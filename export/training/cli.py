@@ -207,6 +207,23 @@ def head(
 
 
 @app.command()
+def skin(
+    data: Annotated[Path, typer.Option("--data", help="A catalogue's folder.")],
+    out: RunFolder,
+    steps: Steps = None,
+    batch: Batch = 32,
+    pretrained: Pretrained = True,
+    seed: Seed = 0,
+    config: ConfigFile = None,
+) -> None:
+    """Train the model that marks the fruit, its blemishes and their decay."""
+    load_config(config)
+    from export.training.steps import Run
+
+    Run(out, Effort("full", steps, batch, seed=seed, pretrained=pretrained)).train_skin(data)
+
+
+@app.command()
 def encoder(
     out: RunFolder,
     backbone: Backbone = USUAL_ENCODER,

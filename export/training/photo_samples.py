@@ -46,7 +46,7 @@ def varied_window(rng: np.random.Generator, item: Item, side_px: int, least: flo
 
 def varied_fruit(rng: np.random.Generator, item: Item, side_px: int, *, any_one: bool) -> Picture:
     """The photo's clearest fruit, or any one of them. Framing then gives no label away."""
-    boxes = _fruit_boxes(item.path)
+    boxes = fruit_boxes(item.path)
     if not len(boxes):
         return varied_window(rng, item, side_px, least=0.9)
     box = boxes[rng.integers(len(boxes)) * any_one]
@@ -60,7 +60,7 @@ def _perhaps_rephotographed(rng: np.random.Generator, crop_bgr: Picture) -> Pict
 
 
 @cache
-def _fruit_boxes(path: Path) -> Floats:
+def fruit_boxes(path: Path) -> Floats:
     found = _detector().in_photo(photo(path))
     found = found[found.scores >= CLEAR_SCORE]
     return found[unnested(found)].boxes_xyxy

@@ -14,7 +14,7 @@ from edge.settings.config import Config
 from export.checkpoints import Design, checkpoints_in, save_checkpoint
 from export.exporting import Order, export
 from export.summary import print_summary
-from export.training import calibration, detector
+from export.training import calibration, detector, skin
 from export.training.classifier_samples import VAL_CROPS, fixed_samples
 from export.training.classifiers import Lessons, Trainer
 from export.training.datasets import Data, open_data
@@ -25,7 +25,7 @@ from export.training.settings import Effort, name_and_side
 
 log = logging.getLogger(__name__)
 
-DETECTOR_STEPS, FULL_STEPS, PAPER_STEPS = 10200, 2000, 300
+DETECTOR_STEPS, SKIN_STEPS, FULL_STEPS, PAPER_STEPS = 10200, 7000, 2000, 300
 # A head with a heat map keeps every crop's whole feature map in memory.
 MEMBER_CROPS, HEAD_CROPS = 3000, 1500
 
@@ -52,6 +52,10 @@ class Run:
     def train_detector(self, root: Path, variant: str, *, compiled: bool = False) -> None:
         data, schedule = self._data(root, "train"), self._schedule(DETECTOR_STEPS)
         detector.train_detector(data, variant, schedule, self.folder, compiled=compiled)
+
+    def train_skin(self, root: Path) -> None:
+        data, schedule = self._data(root, "train"), self._schedule(SKIN_STEPS)
+        skin.train_skin(data, schedule, self.folder, pretrained=self.effort.pretrained)
 
     def train_varieties(
         self, root: Path, backbones: Sequence[str], teacher: Path | None = None

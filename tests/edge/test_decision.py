@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edge.decision.fusion import fuse, route
-from edge.decision.grading import attention, worst_view_grade
+from edge.decision.grading import attention, worst_view_grades
 from edge.decision.judge import Judge
 from edge.settings.config import Config
 from tests.factories import evidence, manifest, view
@@ -51,8 +51,8 @@ def test_routing_needs_both_confidence_and_gap(confidence, gap, taken):
     ids=["weakest good", "one clear defect", "one noisy view", "two agree", "only view", "tie"],
 )
 def test_the_worst_view_sets_the_grade(views, rank, confidence, index):
-    grade = worst_view_grade(np.array(views), lone_view_confidence=0.9)
-    assert (grade.rank, grade.confidence, grade.view_index) == (
+    grade = worst_view_grades(np.array([views]), lone_view_confidence=0.9)
+    assert (*grade.rank, *grade.confidence, *grade.view_index) == (
         rank,
         pytest.approx(confidence),
         index,

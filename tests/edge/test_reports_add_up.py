@@ -14,7 +14,7 @@ from edge.reports.figures import lot_figures
 from edge.reports.formats import csv_parts
 from edge.settings.config import Config
 from edge.store.records import Records, fruit_row
-from tests.factories import evidence, manifest
+from tests.factories import evidence, manifest, measured
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -29,7 +29,11 @@ def test_every_table_of_a_random_lot_adds_up_to_its_fruit(tmp_path, seed):
             variety, grade = rng.dirichlet([0.1] * 3, 2) + 1e-6
             decision = judge.decide([evidence(variety, grade)], ["late"] * (rng.random() < 0.1))
             diameter_mm = round(rng.uniform(35, 115), 1) if rng.random() < 0.9 else None
-            rows.append(fruit_row(sorted_by(recipe, decision, diameter_mm), lot, run, 1, 0))
+            rows.append(
+                fruit_row(
+                    sorted_by(recipe, measured(decision, diameter_mm=diameter_mm)), lot, run, 1, 0
+                )
+            )
             records.add("fruit", rows[-1])
             if rng.random() < 0.05:
                 so_far.update(records)
@@ -42,6 +46,9 @@ def test_every_table_of_a_random_lot_adds_up_to_its_fruit(tmp_path, seed):
     assert grades.total() == figures["fruit"] == len(rows)
     for parts in (figures["grade_by_size"], figures["trend"]):
         assert sum((Counter(part["grades"]) for part in parts), Counter()) == grades
+    assert sum(part["fruit"] for part in figures["pack_out"]) == len(rows)
+    assert sum(s["fruit"] for part in figures["pack_out"] for s in part["sizes"]) == len(rows)
+    assert sum(cull["fruit"] for cull in figures["culls"]) == sum(bool(r["cull"]) for r in rows)
     assert figures["unsure"] + figures["missed"] == grades["recheck"]
     assert sum(figures["varieties"].values()) == len(rows) - grades["recheck"]
     assert so_far.grades == grades

@@ -275,7 +275,7 @@ def test_wiring_that_would_mix_fruit_is_refused(tmp_path, sorter, cause):
 
 
 def test_a_recipe_s_outlets_are_those_that_fruit_can_reach(tmp_path):
-    reached = load_recipe("eu-lemons", tmp_path).outlets(GRADES)
+    reached = load_recipe("eu-lemons", tmp_path).outlets({grade: grade for grade in GRADES})
     assert reached == {"recheck", "reject", "undersize", "class-I", "class-II"}
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from edge.decision.judge import Judge
 from edge.errors import InputError, NewerFormatError, StoreError
-from edge.lots.actions import correct_fruit
+from edge.lots.corrections import correct_fruit
 from edge.recipes import Recipe
 from edge.settings.config import Config
 from edge.store import pictures
@@ -109,8 +109,8 @@ def kept(records):
 def test_a_lot_keeps_its_latest_pictures_and_every_corrected_one(records, row):
     pictured(records, row, 1, "reject")
     correct_fruit(records, 1, "Lime", None)
-    pictured(records, row, 150, "reject")
-    assert kept(records) == [1, *range(52, 152)]
+    pictured(records, row, 550, "reject")
+    assert kept(records) == [1, *range(52, 552)]
 
 
 def test_pictures_are_pruned_to_their_quota_by_order_and_not_by_the_clock(records, row):

@@ -1,59 +1,52 @@
-// Changing lot, calibrating size, and reports.
-import { $, act, choices, element, get, lotTitle, post, request } from "./page.js";
+// Opening a lot, and correcting one's details.
+import { get, send, useAction, useLoad } from "./asking.js";
+import { Button, Choices, Field, Form, Options, Output, fieldsOf, go, html } from "./page.js";
+import { useRef, useState } from "./vendor/hooks.js";
+import { lotTitle, t } from "./words.js";
 
-export async function newLot(screen) {
-  const [{ lot }, { recipes, varieties }] = await Promise.all([get("/api/status"), get("/api/choices")]);
-  // The last lot's grower is not offered: a wrong name is worse than none.
-  screen.reset();
-  $("datalist", screen).replaceChildren(...varieties.map((name) => new Option(name)));
-  choices($(".choices", screen), recipes, lot.recipe);
-  screen.onsubmit = () => act(screen, "Opening…", async () => {
-    const recipe = $(".choices [aria-pressed=true]", screen).textContent;
-    await post("/api/lots", { ...Object.fromEntries(new FormData(screen)), recipe });
-    location.assign("#watch");
+const Details = ({ lot = {} }) => Object.entries({ name: t("Name"), grower: t("Grower"), block: t("Block") })
+  .map(([name, label]) => html`<${Field} label=${label} name=${name} maxlength="200" defaultValue=${lot[name] ?? ""} />`);
+
+// The last lot's grower is not offered: a wrong name is worse than none.
+export function NewLot({ status }) {
+  const choices = useLoad(() => get("/api/choices"), []), action = useAction(), form = useRef();
+  const [recipe, setRecipe] = useState(status.lot.recipe), { recipes = [], varieties = [] } = choices.data ?? {};
+  const open = () => action.run(t("Opening…"), async () => {
+    await send("POST", "/api/lots", { ...fieldsOf(form.current), recipe });
+    if (action.isShown()) go("watch");
   });
+  return html`
+    <${Form} id="new-lot" form=${form}>
+      <div class="fields">
+        <${Details} />
+        <${Field} label=${t("Variety")} name="variety" maxlength="60" list="varieties" placeholder=${t("Blank: the recipe's, or mixed")} />
+        <${Options} id="varieties" names=${varieties} />
+      </div>
+      <h2>${t("Recipe")}</h2>
+      <${Choices} names=${recipes} chosen=${recipe} choose=${setRecipe} title=${String} />
+      <div class="row foot">
+        <${Button} class="main" disabled=${!choices.data} onClick=${open}>${t("Open lot")}<//>
+        <${Output} of=${action} loading=${[choices]} />
+      </div>
+    <//>`;
 }
 
-function millimetres(input) {
-  const typed = input.value.trim();
-  if (typed && !/^\d+([.,]\d{1,2})?$/.test(typed)) {
-    throw new Error(`"${typed}" is not a number of millimetres, such as 70 or 67.5.`);
-  }
-  return typed ? Number(typed.replace(",", ".")) : null;
-}
-
-const described = (scale) => `${scale.ball_mm} mm is ${scale.ball_px} pixels.`;
-
-export async function size(screen) {
-  const { scale } = await get("/api/choices"), { ball_mm, height_mm } = screen.elements;
-  [ball_mm.value, height_mm.value] = [scale?.ball_mm ?? "", scale?.height_mm ?? ""];
-  screen.onsubmit = () => act(screen, "Looking for the ball, for up to 15 s…", async () => {
-    const ball = { ball_mm: millimetres(ball_mm), height_mm: millimetres(height_mm) };
-    return `✓ Calibrated: ${described(await post("/api/size", ball))}`;
+export function EditLot({ id }) {
+  const lot = useLoad(() => get(`/api/lots/${id}`), []), action = useAction(), form = useRef();
+  const save = () => action.run(t("Saving…"), async () => {
+    await send("PATCH", `/api/lots/${id}`, fieldsOf(form.current));
+    lot.reload();
+    return `✓ ${t("Saved.")}`;
   });
-  return scale ? `Since ${scale.calibrated_utc.slice(0, 10)}, ${described(scale)}` : "Size is not calibrated.";
-}
-
-export async function reports(screen) {
-  const rows = (await get("/api/lots")).map((lot) => {
-    const opened = new Date(lot.opened_utc).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-    const fruit = `${lot.fruit.toLocaleString("en")} ${lot.simulated ? "simulated " : ""}fruit`;
-    const about = element("small", {}, [opened, fruit, lot.recipe, lot.final ? "closed" : lot.closed_utc ? "closed, not yet final" : "open"].join(" · "));
-    const link = (to, text) => element("a", { className: "button", href: `#${to}/${lot.id}` }, text);
-    const title = element("p", {}, element("b", {}, lotTitle(lot)), about);
-    return element("div", {}, title, link("review", "Review"), link("report", "Report"));
-  });
-  $(".list", screen).replaceChildren(...rows);
-}
-
-export async function report(screen, lot) {
-  const frame = $("iframe", screen), path = `/api/lots/${lot}/report`;
-  frame.srcdoc = "";
-  $("a", screen).href = `${path}?format=csv`;
-  $("#print").onclick = () => frame.contentWindow.print();
-  frame.onload = () => {
-    const root = frame.contentDocument.documentElement, zoom = frame.clientWidth / 850;
-    root.append(element("style", {}, `@media screen { body { zoom: ${zoom} } }`));
-  };
-  frame.srcdoc = await (await request(path)).text();
+  return html`
+    <${Form} id="edit-lot" form=${form}>
+      ${lot.data && html`
+        <h2>${lotTitle(lot.data)}</h2>
+        <div class="fields"><${Details} lot=${lot.data} /></div>
+        <small>${t("Its variety and its recipe have sorted its fruit. To change those, open a new lot.")}</small>`}
+      <div class="row foot">
+        ${lot.data && html`<${Button} class="main" onClick=${save}>${t("Save")}<//>`}
+        <${Output} of=${action} loading=${[lot]} />
+      </div>
+    <//>`;
 }

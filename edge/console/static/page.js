@@ -1,70 +1,75 @@
-// What every screen uses. All that comes from the grader or from a user goes in as text.
+// The parts that screens are made of. All that comes from the grader or a user goes in as text.
+import { useEffect, useRef } from "./vendor/hooks.js";
+import htm from "./vendor/htm.js";
+import { h } from "./vendor/preact.js";
+import { number, said, t } from "./words.js";
 
-export const $ = (selector, within = document) => within.querySelector(selector);
+export const html = htm.bind(h);
+export const go = (screen) => location.assign(`#${screen}`);
+export const fieldsOf = (form) => Object.fromEntries(new FormData(form));
 
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+// Enter in a field submits nothing, since each of these forms has more to it than one field.
+export const Form = ({ children, form, ...more }) =>
+  html`<form autocomplete="off" ref=${form} onSubmit=${(event) => event.preventDefault()} ...${more}>${children}</form>`;
 
-export const percent = (share) => `${Math.round(share * 100)}%`;
-export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
-export const lotTitle = (lot) => [`Lot ${lot.id}`, lot.name, lot.grower].filter(Boolean).join(" · ");
+export const Button = ({ children, ...more }) => html`<button type="button" ...${more}>${children}</button>`;
 
-export async function request(path, options) {
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("The grader does not answer.");
-  });
-  if (response.status === 401) location.assign("/");
-  if (response.status === 413) throw new Error("That is too much at once. Send fewer photos.");
-  if (!response.ok) {
-    const refusal = await response.json().catch(() => ({}));
-    throw new Error(refusal.detail ?? `The grader failed (${response.status}). See its log.`);
-  }
-  return response;
-}
+export const Field = ({ label, ...more }) => html`<label>${label} <input ...${more} /></label>`;
 
-export const get = async (path, options) => (await request(path, options)).json();
-
-export function post(path, content = {}) {
-  if (content instanceof FormData) return get(path, { method: "POST", body: content });
-  const headers = { "Content-Type": "application/json" };
-  return get(path, { method: "POST", headers, body: JSON.stringify(content) });
-}
-
-export function tile(fruit, onclick, heat = false) {
-  const src = `/api/fruit/${fruit.id}/picture?heat=${heat}`;
-  const picture = element("img", { src, alt: `Fruit ${fruit.id}` });
-  return element("button", { type: "button", value: fruit.id, onclick }, picture, fruit.reason);
-}
+export const Options = ({ id, names }) => html`<datalist id=${id}>${names.map((name) => html`<option value=${name} />`)}</datalist>`;
 
 // Buttons of which one is pressed.
-export function choices(row, names, chosen, choose = () => {}) {
-  const buttons = names.map((name) => {
-    const button = element("button", { type: "button", ariaPressed: name === chosen }, name);
-    button.onclick = async () => {
-      if ((await choose(name)) === false) return;
-      for (const other of buttons) other.ariaPressed = other === button;
-    };
-    return button;
-  });
-  row.replaceChildren(...buttons);
+export const Choices = ({ names, chosen, choose, title = t }) => html`
+  <div class="row choices">
+    ${names.map((name) => html`<${Button} aria-pressed=${name === chosen} onClick=${() => choose(name)}>${title(name)}<//>`)}
+  </div>`;
+
+// How an action goes, or how loading does.
+export function Output({ of, loading = [] }) {
+  const fault = of?.fault ?? loading.find((one) => one.fault)?.fault;
+  const text = of?.text ?? (loading.some((one) => !one.data) ? t("Loading…") : "");
+  return html`<output class=${fault ? "fault" : ""}>${fault ? `⚠ ${fault.message}` : text}</output>`;
 }
 
-// Shows how an action goes in its screen's <output>. A second touch meanwhile does nothing.
-export async function act(screen, meanwhile, action) {
-  if (screen.ariaBusy === "true") return false;
-  const output = $("output", screen);
-  Object.assign(output, { className: "", textContent: meanwhile });
-  screen.ariaBusy = true;
-  try {
-    output.textContent = (await action()) ?? "";
-    return true;
-  } catch (fault) {
-    Object.assign(output, { className: "fault", textContent: `⚠ ${fault.message}` });
-    return false;
-  } finally {
-    screen.ariaBusy = false;
-  }
+// Asks before what cannot simply be undone.
+export function Question({ children, yes, onYes, onNo }) {
+  const dialog = useRef();
+  useEffect(() => dialog.current.showModal(), []);
+  return html`
+    <dialog ref=${dialog} onClose=${onNo}>
+      ${children}
+      <div class="row">
+        <${Button} autofocus onClick=${onNo}>${t("Cancel")}<//>
+        <${Button} class="main" onClick=${() => (onNo(), onYes())}>${yes}<//>
+      </div>
+    </dialog>`;
+}
+
+export const pictureOf = (id, heat = false) => `/api/fruit/${id}/picture?heat=${heat}`;
+export const reasonOf = (fruit) => fruit.reason.split(", ").map((part) => said(part.replace(/^\S+(?= \d+%$)/, (grade) => t(grade)))).join(", ");
+
+function captionOf(fruit) {
+  const answers = Object.values(fruit.correction).map((label) => t(label));
+  if (!answers.length) return reasonOf(fruit);
+  return fruit.unanswered.length ? `${answers.join(", ")} · ${t(fruit.unanswered[0])}?` : `✓ ${answers.join(", ")}`;
+}
+
+export const Tile = ({ fruit, heat, caption = captionOf(fruit), ...more }) => html`
+  <${Button} value=${fruit.id} ...${more}>
+    <img src=${pictureOf(fruit.id, heat)} alt=${t("Fruit {id}", fruit)} loading="lazy" /><i>${fruit.id}</i>${caption}
+  <//>`;
+
+// The end of a list that `usePages` loads.
+export const More = ({ pages, total }) => pages.items && html`
+  <div class="row">
+    <p>${t("{shown} of {total} shown", { shown: number(pages.items.length), total: number(Math.max(total, pages.items.length)) })}</p>
+    ${pages.items.length < total && html`<${Button} onClick=${pages.more}>${t("Show more")}<//>`}
+    <${Output} of=${pages.action} />
+  </div>`;
+
+// A typed number, with a point or a comma. "1.500" could be either, and is refused.
+export function typedNumber(text, least, most) {
+  const value = /^\d+([.,]\d{1,2})?$/.test(text.trim()) ? Number(text.replace(",", ".")) : NaN;
+  if (value >= least && value <= most) return value;
+  throw new Error(t("“{text}” is not a number from {least} to {most}.", { text, least, most }));
 }

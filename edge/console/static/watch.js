@@ -1,118 +1,118 @@
 // The line's screen, and the header and alarms that stand over every screen.
-import { $, element, get, lotTitle, pause, percent, request, tile } from "./page.js";
+import { pause, request } from "./asking.js";
+import { Tile, go, html } from "./page.js";
+import { useEffect, useRef, useState } from "./vendor/hooks.js";
+import { lotTitle, number, percent, said, t } from "./words.js";
 
-const STATUS_EVERY_MS = 500, PICTURE_EVERY_MS = 125, STALE_AFTER_MS = 1500, PATIENCE_MS = 2500;
-const NO_CONTACT = {
-  stops: true,
-  fault: "The grader does not answer, so these figures are old.",
-  remedy: "It restarts by itself. If this lasts a minute, check its power and network.",
-};
-const patiently = () => ({ signal: AbortSignal.timeout(PATIENCE_MS) });
+const PICTURE_EVERY_MS = 125, STALE_AFTER_MS = 1500, PATIENCE_MS = 5000, MOST_SIZE_LABELS = 7;
+export const patiently = () => ({ signal: AbortSignal.timeout(PATIENCE_MS) });
 const kind = (alarm) => (alarm.stops ? "stop" : "warn");
 const sign = (alarm) => (alarm.stops ? "■" : "⚠");
-let picturedAt = null, hiddenAt = 0;
 
-function showState(text, stopped, alarms) {
-  Object.assign($("#state"), { textContent: text, className: stopped ? "stop" : "" });
-  const lines = alarms.map((alarm) => {
-    const fault = element("b", {}, `${sign(alarm)} ${alarm.fault} `);
-    return element("p", { className: kind(alarm) }, fault, alarm.remedy);
-  });
-  if (lines.map((line) => line.textContent).join("") !== $("#alarms").textContent) {
-    $("#alarms").replaceChildren(...lines);
-  }
-}
+const noContact = (status) => ({
+  stops: true,
+  fault: t("The grader does not answer, so these figures are old."),
+  remedy: status?.restarts
+    ? t("After a fault it restarts by itself. If this lasts a minute, check its service, power and network.")
+    : t("It has ended, or the network is down. Start it again."),
+});
 
-const bar = (share) => element("i", { style: `--share: ${share * 100}%` });
-
-function showShares(lot) {
-  const grades = Object.entries(lot.grades).flatMap(([grade, count]) => {
-    const share = count / (lot.fruit || 1);
-    return [element("span", {}, grade), bar(share), element("b", {}, percent(share))];
-  });
-  $("#grades").replaceChildren(...grades);
-  const most = Math.max(...lot.sizes.map(([, count]) => count));
-  const sizes = lot.sizes.map(([size, count]) =>
-    element("div", {}, bar(count / most), element("b", {}, percent(count / lot.fruit)), size.replace(" mm", "")));
-  $("#sizes").replaceChildren(...sizes);
-  $("#sizes-caption").textContent = sizes.length ? "Sizes, as codes or in mm" : "No sizes are measured.";
-  for (const [id, count] of [["#count", lot.fruit], ["#unsure", lot.unsure], ["#missed", lot.missed]]) {
-    $(id).textContent = count.toLocaleString("en");
-  }
-}
-
-function showParts({ parts, alarms }) {
-  $("#parts").replaceChildren(...Object.entries(parts).map(([part, state]) => {
-    const alarm = alarms.find((one) => one.subject === part);
-    const className = alarm ? kind(alarm) : "";
-    return element("p", { className }, element("b", {}, part), alarm ? `${sign(alarm)} see alarm` : state);
-  }));
-}
-
-// A tile that moved under a finger would open another fruit, so each new one takes the oldest's place.
-function showRejects(rejects) {
-  const row = $("#rejects .tiles"), wanted = new Set(rejects.map((fruit) => `${fruit.id}`));
-  if (row.matches(":active")) return;
-  const gone = [...row.children].filter((shown) => !wanted.delete(shown.value));
-  for (const fruit of rejects.filter((one) => wanted.has(`${one.id}`)).reverse()) {
-    const made = tile(fruit, () => location.assign(`#fruit/${fruit.id}`), true);
-    gone.length ? gone.shift().replaceWith(made) : row.append(made);
-  }
-  gone.forEach((shown) => shown.remove());
-}
-
-function showStatus(status) {
-  showState(status.ready ? "● Grading" : "■ NOT READY", !status.ready, status.alarms);
-  $("#simulated").hidden = !status.simulated;
-  $("#lot").textContent = lotTitle(status.lot);
-  $("#recipe").textContent = [status.lot.recipe, status.declared].filter(Boolean).join(" for ");
-  const blind = status.alarms.some((alarm) => alarm.stops && alarm.subject === "camera");
-  $("#rate").textContent = blind ? "?" : status.fruit_per_s.toFixed(1);
-  showShares(status.lot);
-  showParts(status);
-  showRejects(status.rejects);
-}
-
-async function followStatus() {
-  for (;; await pause(STATUS_EVERY_MS)) {
-    try {
-      showStatus(await get("/api/status", patiently()));
-      document.body.className = "";
-    } catch {
-      showState("■ NO CONTACT", true, [NO_CONTACT]);
-      document.body.className = "lost";
-    }
-  }
-}
-
-async function fetchPicture() {
-  const response = await request("/api/picture", patiently()), picture = $("#live img");
-  if (response.status === 204) return;
-  const takenAt = performance.now() - response.headers.get("X-Age-Ms"), old = picture.src;
-  picture.src = URL.createObjectURL(await response.blob());
-  await picture.decode().finally(() => URL.revokeObjectURL(old));
-  [picture.hidden, picturedAt] = [false, takenAt];
+export function Header({ status, lost }) {
+  const alarms = lost ? [noContact(status)] : status?.alarms ?? [], stopped = lost || status?.ready === false;
+  const blind = alarms.some((alarm) => alarm.stops && alarm.subject === "camera");
+  const state = lost ? `■ ${t("NO CONTACT")}` : stopped ? `■ ${t("NOT READY")}` : status ? `● ${t("Grading")}` : t("Connecting");
+  return html`
+    <header class=${lost ? "lost" : ""}>
+      <strong id="state" class=${stopped ? "stop" : ""}>${state}</strong>
+      ${status?.simulated && html`<span id="simulated">${t("SIMULATED")}</span>`}
+      ${status && html`
+        <a id="lot" href=${`#lot/${status.lot.id}`}>${lotTitle(status.lot)}</a>
+        <span id="recipe">${[status.lot.recipe, status.declared].filter(Boolean).join(" · ")}</span>
+        <span><b id="rate">${blind ? "?" : number(status.fruit_per_s, 1)}</b> ${t("fruit/s")}</span>`}
+    </header>
+    <div id="alarms" role="alert">
+      ${alarms.map((alarm) => html`<p class=${kind(alarm)}><b>${sign(alarm)} ${said(alarm.fault)} </b>${said(alarm.remedy)}</p>`)}
+    </div>`;
 }
 
 // Each picture is asked for, so a slow screen only gets fewer, and an unseen one costs nothing.
-async function followPictures() {
-  for (;;) {
-    const watched = !document.hidden && !$("#watch").hidden;
-    await Promise.allSettled([pause(PICTURE_EVERY_MS), watched && fetchPicture()]);
+function Live() {
+  const picture = useRef(), [opened] = useState(performance.now()), [now, setNow] = useState(opened), takenAt = useRef(null);
+  async function fetchPicture() {
+    const response = await request("/api/picture", patiently()), shown = picture.current;
+    if (response.status === 204) return;
+    const taken = performance.now() - response.headers.get("X-Age-Ms"), old = shown.src;
+    shown.src = URL.createObjectURL(await response.blob());
+    await shown.decode().finally(() => URL.revokeObjectURL(old));
+    takenAt.current = taken;
   }
+  useEffect(() => {
+    let ticker = setInterval(() => setNow(performance.now()), 100);
+    (async () => {
+      while (ticker) await Promise.allSettled([pause(PICTURE_EVERY_MS), !document.hidden && fetchPicture()]);
+    })();
+    return () => (ticker = clearInterval(ticker));
+  }, []);
+  const age = takenAt.current === null ? Infinity : now - takenAt.current;
+  return html`
+    <div id="live" class=${age <= STALE_AFTER_MS ? "live" : now - opened < STALE_AFTER_MS ? "waiting" : "stale"}>
+      <img ref=${picture} alt=${t("The belt, with each fruit's outlet")} hidden=${age === Infinity} />
+      <p><b>${t("NO LIVE PICTURE")}</b>${age < Infinity && t("This one is {seconds} s old.", { seconds: Math.round(age / 1000) })}</p>
+    </div>`;
 }
 
-function markStale() {
-  const age = picturedAt === null ? Infinity : performance.now() - picturedAt;
-  if ($("#watch").hidden) hiddenAt = performance.now();
-  // On coming back from another screen, the old picture is hidden while a new one is fetched.
-  const returning = performance.now() - hiddenAt < STALE_AFTER_MS;
-  $("#live").className = age <= STALE_AFTER_MS ? "live" : returning ? "waiting" : "stale";
-  $("#age").textContent = age === Infinity ? "" : `This one is ${Math.round(age / 1000)} s old.`;
+// A tile that moved under a finger would open another fruit, so each new one takes the oldest's place.
+function Rejects({ rejects }) {
+  const row = useRef(), shown = useRef([]);
+  if (!row.current?.matches(":active")) {
+    const fresh = rejects.filter((one) => !shown.current.some(({ id }) => id === one.id));
+    const kept = shown.current.map(({ id }) => rejects.find((one) => one.id === id) ?? fresh.pop());
+    shown.current = [...kept.filter(Boolean), ...fresh.reverse()];
+  }
+  return html`
+    <div id="rejects">
+      <h2>${t("Latest rejects")}</h2>
+      <div class="tiles" ref=${row}>
+        ${shown.current.map((fruit) => html`<${Tile} key=${fruit.id} fruit=${fruit} heat onClick=${() => go(`fruit/${fruit.id}/reject`)} />`)}
+      </div>
+    </div>`;
 }
 
-export function watch() {
-  followStatus();
-  followPictures();
-  setInterval(markStale, 100);
+const bar = (share) => html`<i style=${`--share: ${share * 100}%`} />`;
+
+// A band is named by its start. Of many, only some are, so that no name is cut short.
+function Sizes({ lot }) {
+  const most = Math.max(...lot.sizes.map(([, count]) => count)), every = Math.ceil(lot.sizes.length / MOST_SIZE_LABELS);
+  return html`
+    <small>${lot.sizes.length ? t("Sizes, as codes or from so many mm") : t("No sizes are measured.")}</small>
+    <div id="sizes">
+      ${lot.sizes.map(([size, count], place) => html`
+        <div class=${place % every ? "unnamed" : ""}>
+          ${bar(count / most)}<b>${percent(count / lot.fruit)}</b><span>${size.replace(/-\d+ mm$/, "")}</span>
+        </div>`)}
+    </div>`;
 }
+
+const Figures = ({ status: { lot, parts, alarms } }) => html`
+  <aside>
+    <h2><b id="count">${number(lot.fruit)}</b> ${t("fruit in this lot")}</h2>
+    <div id="grades">
+      ${Object.entries(lot.grades).map(([grade, count]) =>
+        html`<span>${t(grade)}</span>${bar(count / (lot.fruit || 1))}<b>${percent(count / (lot.fruit || 1))}</b>`)}
+    </div>
+    <p>${t("Recheck")}: <b id="unsure">${number(lot.unsure)}</b> ${t("unsure")}, <b id="missed">${number(lot.missed)}</b> ${t("missed")}</p>
+    <${Sizes} lot=${lot} />
+    <div id="parts">
+      ${Object.entries(parts).map(([part, state]) => {
+        const alarm = alarms.find((one) => one.subject === part);
+        return html`<p class=${alarm ? kind(alarm) : ""}><b>${t(part)}</b>${alarm ? `${sign(alarm)} ${t("see alarm")}` : said(state)}</p>`;
+      })}
+    </div>
+  </aside>`;
+
+export const Watch = ({ status }) => html`
+  <section id="watch">
+    <${Live} />
+    <${Rejects} rejects=${status?.rejects ?? []} />
+    ${status && html`<${Figures} status=${status} />`}
+  </section>`;

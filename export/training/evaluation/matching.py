@@ -9,7 +9,7 @@ import numpy as np
 
 from edge.decision.gallery import References
 from edge.grading.grader import Grader
-from edge.grading.teaching import ADVISED_PHOTOS, framings, reference_embeddings
+from edge.grading.variety_teaching import ADVISED_PHOTOS, framings, reference_embeddings
 from edge.inspection.views import whole_view
 from edge.system.terminal import progress
 from edge.types import Floats

@@ -69,6 +69,7 @@ def make_parts(data_folder: Path, run: Path, schedule: Schedule, crops: int) -> 
         detector=starter.detector,
         members=(encoder,),
         grader=starter.grader,
+        skin=starter.skin,
         gallery=Gallery(models=(NAME,), references=references),
         heads=Heads(variety=(logits,), fruit=(fruit,), gallery=(embedding,), decay=decay),
         calibration=words.calibration,
