@@ -5,7 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from operator import length_hint
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -15,6 +18,9 @@ from rich.progress import track
 
 from edge.errors import EdgeError
 
+log = logging.getLogger(__name__)
+
+LOG_EVERY_S = 30
 Item = TypeVar("Item")
 ConfigFile = Annotated[Path | None, typer.Option(help="A settings file; see config.yaml.")]
 BundleFolder = Annotated[
@@ -71,6 +77,17 @@ def run_app(app: typer.Typer) -> None:
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
-    """A progress bar, where somebody is watching."""
-    hidden = not sys.stderr.isatty()
-    return track(items, description, total, console=Console(stderr=True), disable=hidden)
+    """A progress bar with the time left. Where nobody is watching, a line in the log at times."""
+    if sys.stderr.isatty():
+        return track(items, description, total, console=Console(stderr=True))
+    return _logged(items, description, total or length_hint(items))
+
+
+def _logged(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    started_s = logged_s = time.monotonic()
+    for done, item in enumerate(items):
+        if 0 < done < total and (now_s := time.monotonic()) - logged_s > LOG_EVERY_S:
+            left_s, logged_s = (now_s - started_s) * (total / done - 1), now_s
+            left = timedelta(seconds=round(left_s))
+            log.info("%s: %.0f%%, about %s left.", description, 100 * done / total, left)
+        yield item

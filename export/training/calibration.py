@@ -17,7 +17,7 @@ from edge.files import write_whole
 from edge.runtime.manifest import Calibration, HeadCalibration, MemberCalibration, Profile, Stage
 from edge.settings.documents import read_yaml
 from edge.types import Floats, Mask
-from export.checkpoints import Checkpoint, calibration_file, checkpoints_in, references_file
+from export.checkpoints import Checkpoint, Design, calibration_file, checkpoints_in, references_file
 from export.to_onnx import gmacs
 from export.training import thresholds
 from export.training.classifier_samples import VAL_CROPS, fixed_samples, samples_for
@@ -60,7 +60,7 @@ def ask(
     return Said(logits.double().cpu().numpy(), network.embedding(pooled).cpu().numpy())
 
 
-def _truth(samples: Sequence[Sample], labels: Sequence[str]) -> Mask:
+def truth_of(samples: Sequence[Sample], labels: Sequence[str]) -> Mask:
     return allowed_labels(samples, labels).cpu().numpy()
 
 
@@ -69,9 +69,19 @@ def _save(run: Path, subject: str, calibration: Calibration) -> None:
     on_first_process(lambda: write_whole(calibration_file(run, subject), text.encode()))
 
 
+def validation_samples(val: Data, design: Design, crops: int) -> tuple[list[Sample], int]:
+    """Crops of real fruit, and how many of the first show it as it was photographed."""
+    samples = fixed_samples(val, design, crops, real_only=True)
+    return samples, len(samples_for(val, design).as_taken(crops)) or len(samples)
+
+
 def calibrate_head(run: Path, head: Checkpoint, val: Data, aim: Aim) -> Calibration:
-    samples = fixed_samples(val, head.design, aim.crops, real_only=True)
-    logits, truth = ask(run, head, samples).logits, _truth(samples, head.design.labels)
+    samples, taken = validation_samples(val, head.design, aim.crops)
+    # Fitted to the varied crops, which are harder, it would doubt fruit as it is photographed.
+    logits, truth = (
+        ask(run, head, samples).logits[:taken],
+        truth_of(samples[:taken], head.design.labels),
+    )
     (temperature,), _ = thresholds.fit_fusion(logits[:, None], truth)
     floor = thresholds.least_safe_floor(softmax(logits / temperature), truth)
     fitted = HeadCalibration(temperature=temperature, min_confidence=floor)
@@ -85,9 +95,9 @@ def calibrate_varieties(run: Path, train: Data, val: Data, aim: Aim) -> Calibrat
         [m.design.name for m in members],
         max(members, key=lambda m: m.design.side_px or 0),
     )
-    samples = fixed_samples(val, largest.design, aim.crops, real_only=True)
+    samples, taken = validation_samples(val, largest.design, aim.crops)
     logits = np.stack([ask(run, member, samples, mirrored=paper).logits for member in members], 1)
-    truth = _truth(samples, largest.design.labels)
+    truth = truth_of(samples, largest.design.labels)
     temperatures, priors = thresholds.fit_fusion(logits, truth)
     fused, stages = fuse(logits, temperatures, priors), []
     if aim.profile == "line":
@@ -102,7 +112,6 @@ def calibrate_varieties(run: Path, train: Data, val: Data, aim: Aim) -> Calibrat
             "The cascade costs %.1f GMAC a view, against %.1f.", cascade.mean_cost, costs.sum()
         )
     # The budget is for fruit as it is photographed. The varied crops after those are harder.
-    taken = len(samples_for(val, largest.design).as_taken(aim.crops)) or len(samples)
     published = [Calibration().min_confidence] if paper else []
     limits = thresholds.routing_thresholds(fused[:taken], truth[:taken], aim.budget, published)
     routed = thresholds.is_routed(fused, *limits)
@@ -144,7 +153,7 @@ def _fill_gallery(
     drawn = fixed_samples(
         train, member.design, REFERENCE_CROPS_A_VARIETY * len(varieties), real_only=True
     )
-    embeddings, truth = embedded(drawn), _truth(drawn, varieties)
+    embeddings, truth = embedded(drawn), truth_of(drawn, varieties)
     # A crop that is only known to be some apple is a reference for none.
     truth &= truth.sum(axis=1, keepdims=True) == 1
     references = References.of(

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import shlex
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -57,6 +60,16 @@ ChosenProfile = Annotated[
 
 def _names(listed: str) -> list[str]:
     return [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def _print_next(*command: object) -> None:
+    print(f"Next: {shlex.join(map(str, command))}")
+
+
+def _print_export(run: Path, scored_on: Path | None = None) -> None:
+    _print_next("edge-export", "--target", "cpu", "--from", run, "--out", run / "bundle")
+    if scored_on:
+        _print_next("edge-train", "eval", "--data", scored_on, "--bundle", run / "bundle")
 
 
 @app.command()
@@ -123,6 +136,7 @@ def bundle(
     run.train_head("grade", grades, grade_backbone, _names(order))
     run.add_encoder(encoder)
     run.calibrate([varieties, grades], profile, budget)
+    run.print_scores(varieties, grades)
     export_run(out, target, None, settings)
 
 
@@ -146,6 +160,7 @@ def detector(
 
     run = Run(out, Effort("full", steps, batch, seed=seed), credit or [])
     run.train_detector(data, variant, compiled=compiled)
+    _print_export(out, data)
 
 
 @app.command()
@@ -173,6 +188,8 @@ def variety(
 
     run = Run(out, Effort(mode, steps, batch, crops, seed, pretrained), credit or [])
     run.train_varieties(data, backbones or PAPER_MEMBERS, teacher)
+    run.print_scores(data, role="variety")
+    _print_next("edge-train", "calibrate", "--data", data, "--out", out)
 
 
 @app.command("damage", help="Train a damage model.")
@@ -204,6 +221,8 @@ def head(
 
     run = Run(out, Effort(mode, steps, batch, crops, seed, pretrained), credit or [])
     run.train_head(context.info_name, data, backbone, _names(order), varieties or [])
+    run.print_scores(data, role=context.info_name)
+    _print_next("edge-train", "calibrate", "--data", data, "--out", out)
 
 
 @app.command()
@@ -221,6 +240,7 @@ def skin(
     from export.training.steps import Run
 
     Run(out, Effort("full", steps, batch, seed=seed, pretrained=pretrained)).train_skin(data)
+    _print_export(out)
 
 
 @app.command()
@@ -250,8 +270,12 @@ def calibrate(
     load_config(config)
     from export.training.steps import Run
 
-    fitted = Run(out, Effort("quick")).calibrate(data, profile, budget, crops)
-    print(fitted.model_dump_json(indent=2))
+    run = Run(out, Effort("quick", crops=crops))
+    print(run.calibrate(data, profile, budget, crops).model_dump_json(indent=2))
+    # Standard output stays one JSON document.
+    with redirect_stdout(sys.stderr):
+        run.print_scores(*data)
+        _print_export(out)
 
 
 @app.command("eval")

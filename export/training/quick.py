@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edge.system.terminal import progress
 from export.checkpoints import Design
 from export.networks.classifiers import Classifier, logits_and_cam
 from export.training.features import cached_features, pooled_of
@@ -50,7 +51,8 @@ def fit_head(
         return min(float(surprise(each.log_softmax(1), truth).mean()) for each in sharpened)
 
     outputs = network.head.out_features
-    heads = [_minimised(loss, pooled_of(features), outputs, decay) for decay in WEIGHT_DECAYS]
+    decays = progress(WEIGHT_DECAYS, f"Fitting {design.name}")
+    heads = [_minimised(loss, pooled_of(features), outputs, decay) for decay in decays]
     network.head.weight.data, network.head.bias.data = head = min(heads, key=val_surprise)
     log.info("%s: validation loss %.3f", design.name, val_surprise(head))
 

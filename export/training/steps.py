@@ -10,11 +10,11 @@ from pathlib import Path
 
 from edge.errors import InputError
 from edge.runtime.manifest import Calibration, HeadCalibration, Profile, Target
-from edge.settings.config import Config
+from edge.settings.config import Config, for_real_fruit
 from export.checkpoints import Design, checkpoints_in, save_checkpoint
 from export.exporting import Order, export
 from export.summary import print_summary
-from export.training import calibration, detector, skin
+from export.training import calibration, detector, outcome, skin
 from export.training.classifier_samples import VAL_CROPS, fixed_samples
 from export.training.classifiers import Lessons, Trainer
 from export.training.datasets import Data, open_data
@@ -132,6 +132,19 @@ class Run:
                 )
         return fitted.model_copy(update={"heads": heads})
 
+    def print_scores(self, *roots: Path, role: str | None = None) -> None:
+        """Of the models that have these data sets' labels, or only of those in one role."""
+        for root in roots if rank() == 0 else ():
+            val, crops = self._classes(root, "val"), min(self.effort.crops or VAL_CROPS, VAL_CROPS)
+            train = self._classes(root, "train")
+            suited = [
+                checkpoint
+                for checkpoint in checkpoints_in(self.folder)
+                if role in (None, checkpoint.design.role)
+                and set(checkpoint.design.labels or [None]) in ({*train.grades}, {*train.varieties})
+            ]
+            outcome.print_scores(self.folder, suited, val, crops)
+
     def _lessons(self, teacher: Path, train: Data, crops: int) -> Lessons:
         members = checkpoints_in(teacher, "variety")
         if not members or members[0].design.labels != train.varieties:
@@ -162,6 +175,7 @@ def export_run(run: Path, target: Target, base: Path | None, config: Config) -> 
     out = run / "bundle"
     if rank() == 0:
         print_summary(out, export(Order(target, out, source=run, base=base), config))
+        outcome.print_speed(out, for_real_fruit(config))
     return out
 
 

@@ -18,7 +18,7 @@ CONFIDENCES = np.linspace(0, 0.95, 20).round(2)
 GAPS = np.linspace(0, 0.95, 20).round(2)
 # Fruit is unsure at these whatever the budget: one in two would be named wrongly.
 LEAST_CONFIDENCE, LEAST_GAP = 0.5, 0.1
-GRADE_FLOORS = np.linspace(0.7, 0.95, 6).round(2)
+GRADE_FLOORS, USUAL_FLOOR = np.linspace(0.55, 0.95, 9).round(2), 0.7
 # Of the fruit that passes with the best label, the share that may truly have the worst.
 TOLERATED_WORST_SHARE = 0.02
 MAX_RECHECKED_SHARE = 0.1
@@ -82,7 +82,8 @@ def least_safe_floor(probabilities: Floats, truth: Mask) -> float:
     bearable = np.quantile(rightly_best, MAX_RECHECKED_SHARE) if len(rightly_best) else 1
     for floor in GRADE_FLOORS[: max(1, int((bearable >= GRADE_FLOORS).sum()))]:
         passed = probabilities[:, 0] >= floor
-        if passed.any() and truth[passed, -1].mean() <= TOLERATED_WORST_SHARE:
+        safe = passed.any() and truth[passed, -1].mean() <= TOLERATED_WORST_SHARE
+        if safe and floor >= USUAL_FLOOR:
             break
     return float(floor)
 

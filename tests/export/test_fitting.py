@@ -120,6 +120,11 @@ def test_the_grade_floor_rises_until_bad_fruit_no_longer_passes():
     assert thresholds.least_safe_floor(np.column_stack([good_share, 1 - good_share]), truth) == 0.8
 
 
+def test_the_grade_floor_falls_before_it_rechecks_a_tenth_of_sound_fruit():
+    good_share, truth = np.linspace(0.6, 0.8, 50), np.array([[True, False]] * 50)
+    assert thresholds.least_safe_floor(np.column_stack([good_share, 1 - good_share]), truth) == 0.6
+
+
 def test_average_precision_counts_a_second_box_on_one_fruit_as_false():
     truth = np.array([[0, 0, 10, 10], [20, 0, 30, 10]])
     found = Detections(truth[[0, 0, 1]], np.array([0.9, 0.8, 0.7]))
