@@ -43,7 +43,7 @@ test-jetpack6: $(JETPACK6)/.ready
 
 # Real llama.cpp. On its own, since the model gets only the time that nothing else wants.
 test-llama: $(JETPACK6)/.ready $(JETPACK6)/small.gguf
-	SMALL_GGUF=$(abspath $(JETPACK6))/small.gguf $(JETPACK6)/bin/pytest tests/edge/test_wording.py $(ARGS)
+	SMALL_GGUF=$(abspath $(JETPACK6))/small.gguf $(JETPACK6)/bin/pytest tests/edge/test_wording.py tests/plant/test_note_on_screen.py $(ARGS)
 
 $(JETPACK6)/small.gguf: | $(JETPACK6)/bin/pip $(VENV)/.dev
 	tests/make_small_gguf.sh $(BIN)/python $(JETPACK6)/bin $@
@@ -90,5 +90,5 @@ $(JETPACK6)/bin/pip:
 		numpy=1.26 llama-cpp-python 'llama.cpp=*=cpu*'
 
 $(JETPACK6)/.ready: setup.py | $(JETPACK6)/bin/pip
-	$(JETPACK6)/bin/pip install --quiet --editable . pytest pytest-xdist 'numpy==1.26.*' 'opencv-python==4.8.*'
+	$(JETPACK6)/bin/pip install --quiet --editable . pytest pytest-xdist playwright 'numpy==1.26.*' 'opencv-python==4.8.*'
 	@touch $@

@@ -99,7 +99,9 @@ def label_video(path: Path, belt: EmptyBelt, config: Config) -> Labelled:
     views: dict[Track, list[Picture]] = {}
     last_seen_at: dict[Track, Floats] = {}
     stated = int(cv2.VideoCapture(str(path.resolve())).get(cv2.CAP_PROP_FRAME_COUNT))
-    for frame in progress(frames_of(path, config), f"Labelling {path.name}", max(0, stated) or None):
+    for frame in progress(
+        frames_of(path, config), f"Labelling {path.name}", max(0, stated) or None
+    ):
         image_bgr, size_wh = frame.image_bgr, np.array(frame.image_bgr.shape[1::-1])
         if image_bgr.shape != belt.shape:
             raise InputError(

@@ -53,8 +53,8 @@ function Answers({ fruit: loaded, choices, list }) {
     return `✓ ${t("The correction is withdrawn.")}`;
   });
   const write = () => writing.run(t("Writing…"), async () => {
-    const { text, verdict } = await send("POST", `${path}/note`);
-    setNote(text + (verdict ? ` ${t("The arbiter said: “{reasoning}”", verdict)}` : ""));
+    const { text, verdict, by, why_template: isTemplate } = await send("POST", `${path}/note`);
+    setNote([text, !isTemplate && t("(Worded by {by}.)", { by }), verdict && t("The arbiter said: “{reasoning}”", verdict)].filter(Boolean).join(" "));
   });
   const varieties = new Set([loaded.variety, correction.variety ?? loaded.variety, ...choices.varieties]);
   const { place } = loaded, step = (to) => go(`fruit/${to}/${list}`), wanted = (label) => (unanswered.includes(label) ? "asked" : "");
