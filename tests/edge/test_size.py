@@ -5,7 +5,7 @@ import pytest
 
 from edge.camera.sources import open_source
 from edge.errors import InputError
-from edge.grading.size_calibration import scale_from
+from edge.grading.size_calibration import measure_ball
 from edge.media.pictures import write_picture
 from edge.settings.config import CameraConfig, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
@@ -57,7 +57,7 @@ def test_calibration_refuses_an_empty_belt_and_a_full_one(fruit, cause):
         SimulatorConfig(fruit=fruit, variety="Orange"), CameraConfig(width=640, height=480)
     )
     with pytest.raises(InputError, match=cause):
-        scale_from(belt.frames(), 70, None)
+        measure_ball(belt.frames(), 70, None)
 
 
 def test_a_camera_s_height_corrects_fruit_that_stands_taller_than_the_ball():

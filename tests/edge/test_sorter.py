@@ -26,7 +26,7 @@ from tests.plc import polling_plc
 from tests.station import network_camera, serving, with_stand_in_pins
 
 GOOD = Judge(manifest(), Config()).decide([evidence()])
-BAD = replace(GOOD, outlet="bad", counted_as="bad", diameter_mm=71.4, size="large")
+BAD = replace(GOOD, outlet="bad", counted_as="bad", measures={"diameter_mm": 71.4}, size="large")
 RECIPE = Recipe(name="any", sizes={"small": (0, 70), "large": (70, 99)})
 GATES = {"view_mm": 1000, "gates": [{"outlets": "bad", "distance_mm": 800, "lead_ms": 50}]}
 EJECTORS = {
