@@ -82,6 +82,8 @@ $(VENV)/.dev: setup.py | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[train,dev]'
 	@# The heat map's reference. Its own requirements would replace OpenCV with the headless one.
 	$(BIN)/pip install --quiet --no-deps grad-cam ttach
+	@# It is compiled, so without GLib's headers the GenICam tests are skipped.
+	@! pkg-config --exists gobject-introspection-1.0 cairo || $(BIN)/pip install --quiet --editable '.[genicam]'
 	$(ensure_opencv)
 	@touch $@ $(VENV)/.core
 

@@ -2,8 +2,9 @@
 #   edge-grade run --config my-line.yaml
 # Options on the command line win over the file. Relative paths start from the working folder.
 
-# A camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, a video file,
-# a folder of frames, or sim. With null the simulated belt runs, and the systemd unit refuses to.
+# A camera's index or device path, csi:N, gige:NAME, usb3:NAME, an RTSP URL, a GStreamer pipeline,
+# a video file, a folder of frames, or sim; or a list of up to four, which look at one belt.
+# With null the simulated belt runs, and the systemd unit refuses to.
 source: null
 # A folder that edge-export wrote, or standard or starter, on the CPU.
 # null: the standard bundle for real pictures, and the starter for the simulator's drawn fruit.
@@ -13,8 +14,8 @@ bundle: null
 weights: null
 # Where records and taught varieties are kept. null: $STATE_DIRECTORY, or else ~/.local/state/edge-grade.
 state: null
-# For photos, and for lots that name none: by-grade, eu-oranges, eu-lemons, eu-mandarins, the name
-# of a file in the state's folder recipes, or a path.
+# For photos, and for lots that name none: by-grade, eu-oranges, eu-lemons, eu-mandarins,
+# eu-apples, eu-tomatoes, the name of a file in the state's folder recipes, or a path.
 recipe: by-grade
 # What the fruit is declared to be, likewise: a kind or a variety. null: the recipe's kind, or mixed.
 variety: null
@@ -25,7 +26,7 @@ cpu: auto
 threads: 0
 
 camera:
-  # Asked of USB and CSI cameras, and used by the simulator.
+  # Asked of USB, CSI and GenICam cameras, and used by the simulator.
   width: 1280
   height: 720
   # Likewise, and the rate of a folder of frames.
@@ -35,13 +36,25 @@ camera:
   # A live picture that stays exactly the same for this long is frozen. Raise it for a network
   # camera whose compression repeats the picture of a stopped belt.
   frozen_s: 1.5
-  # Set on a USB or CSI camera whenever it is opened. null: the camera's own choice.
+  # Set on a USB, CSI or GenICam camera whenever it is opened. null: the camera's own choice.
   exposure_ms: null
   # For a USB camera, in kelvin.
   white_balance_k: null
+  # Red, green and blue are multiplied by these. The Set-up screen finds them from a grey card.
+  colour_gains: [1, 1, 1]
+  # These three are for a GenICam camera. null: as it is; 8-bit Bayer if it has that; free-running.
+  gain_db: null
+  pixel_format: null
+  # Software, or an input such as Line1.
+  trigger: null
   # The part of the picture that is graded: left, top, right and bottom, from 0 to 1. Boxes are in
   # the pixels of that part. A belt that fills half of the picture's height then costs half to search.
   crop: [0, 0, 1, 1]
+
+# Each camera's own settings, by its number in source: any of those above, and its place. See
+# docs/set-up.md. For example: {2: {offset: 0.4, shift: 0, mirrored: true, direction: left,
+# angle_deg: 60, exposure_ms: 1.5}}
+cameras: {}
 
 detector:
   # A frame's long side as the detector sees it; a multiple of 32, up to 1280.
@@ -77,6 +90,10 @@ belt:
   deadline_s: 2
   # Equal strips of the picture, numbered from 1 at its top or left.
   lanes: 1
+  # Where unequal lanes meet, as shares of the picture's breadth.
+  lane_edges: []
+  # true: the fruit turns, and views are taken as it shows new sides.
+  rollers: false
   # Search only as many frames as the belt's speed needs. false: every frame.
   skip_frames: true
 
@@ -152,6 +169,21 @@ sorter:
   through: [good]
   # High only while grading is healthy. Pins are numbered as on the 40-pin header.
   ready_pin: null
+  encoder:
+    # The belt's travel for one count. null: no encoder. For cup numbers, it is the cups' pitch.
+    mm_a_count: null
+    # After highest, the PLC's count goes on from lowest.
+    lowest: 0
+    highest: 65535
+    # For pulses on a pin, and one that is high while the belt runs backwards. null: over Modbus.
+    pin: null
+    reverse_pin: null
+    # On a line of cups. The shift is how far a cup's start is short of the picture's middle when
+    # its first count comes; an alarm gives the value.
+    counts_a_cup: null
+    cup_shift_mm: 0
+    # By so much of the travel, encoder and picture may disagree.
+    max_slip: 0.05
 
 # Off until host is set. A password goes in EDGE_MQTT_PASSWORD.
 mqtt:
@@ -190,3 +222,18 @@ simulator:
   stops: true
   # Picture lengths that the belt runs on after the last fruit, to bring it to a gate.
   run_on: 0
+  # About how many turns a fruit makes as it crosses the picture.
+  rolling: 1
+  # true: fruit lies in cups, spacing_diameters apart. Of the cups, this share holds two.
+  cups: false
+  doubled_cups: 0
+  # Each further camera sees another side, so many picture lengths on, and perhaps mirrored.
+  cameras: 1
+  camera_offset: 0
+  camera_mirrored: false
+  # true: a fruit's defects all face one camera. It goes with rolling: 0.
+  one_sided: false
+  # The lamp's red, green and blue.
+  tint: [1, 1, 1]
+  # fruit, ball, card or nothing.
+  shows: fruit

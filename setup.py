@@ -50,6 +50,8 @@ setup(
     ],
     extras_require={
         "cuda": ["pycuda>=2024.1", "tensorrt>=10.3"],
+        # A Jetson has it from apt. Later ones need a newer GLib than Debian 12's or JetPack's.
+        "genicam": ["PyGObject<3.51"],
         # JetPack 6's OpenCV was built against numpy 1.
         "jetson": ["Jetson.GPIO>=2.1.9", "pycuda>=2024.1", 'numpy<2; python_version < "3.11"'],
         "llm": ["huggingface-hub", "llama-cpp-python>=0.3"],

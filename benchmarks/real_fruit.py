@@ -26,7 +26,8 @@ from edge.kinds import kind_of, near_relatives, plain_variety
 from edge.media.boxes import areas, ious
 from edge.media.pictures import pictures_in, read_bgr
 from edge.runtime.runner import side_by_side
-from edge.settings.config import STANDARD_NAME, CameraConfig, Config, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import STANDARD_NAME, Config, SimulatorConfig
 from edge.types import Declared, Evidence, Floats, LotTerms
 
 DECLARED_KINDS = ("apple", "banana", "lemon", "orange", "tomato")

@@ -48,3 +48,18 @@ def packed(arrays: Mapping[str, Any]) -> bytes:
 def unpacked(content: bytes) -> dict[str, NDArray[Any]]:
     with np.load(io.BytesIO(content)) as arrays:
         return dict(arrays)
+
+
+def write_undoably(path: Path, content: bytes) -> None:
+    write_whole(path.with_suffix(".before"), path.read_bytes() if path.exists() else b"")
+    write_whole(path, content)
+
+
+def can_undo(path: Path) -> bool:
+    return path.with_suffix(".before").exists()
+
+
+def undo(path: Path) -> None:
+    """Puts back what the last `write_undoably` replaced, which may be no file."""
+    if not path.with_suffix(".before").replace(path).stat().st_size:
+        path.unlink()

@@ -37,7 +37,10 @@ MEASURES = SIZED_MEASURES | {
     "red_share": ("red skin", "%"),
     "colour_index": ("colour index", ""),
     "length_over_width": ("length over width", ""),
+    "seen_share": ("skin seen", "%"),
 }
+# Of the way from a fruit's middle to its rim. Further out the skin slopes away by over 64 degrees.
+SEEN_REACH = 0.9
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 Route = Literal["direct", "gallery", "arbiter", "guess", "unsure"]
@@ -57,6 +60,7 @@ Doubt = Literal[
     "no_colour",
     "poor_picture",
     "partly_seen",
+    "too_little_seen",
     "doubled",
     "motion_unsure",
     "late",
@@ -68,6 +72,7 @@ NOT_LOOKED_AT = {
     "late",
     "motion_unsure",
     "partly_seen",
+    "too_little_seen",
     "doubled",
     "no_colour",
     "poor_picture",
@@ -84,7 +89,16 @@ class Frame:
     index: int
     # When it reached this process, on the monotonic clock.
     captured_s: float = field(default_factory=time.monotonic)
+    # From 0, in the order of the sources. Users count from 1.
     camera: int = 0
+    # As the camera gave it, before the crop and the colour gains.
+    uncropped_bgr: Picture | None = None
+    # A camera that waits for triggers had none, and was asked for this one.
+    untriggered: bool = False
+
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        return self.image_bgr.shape[1], self.image_bgr.shape[0]
 
 
 @dataclass(frozen=True)
@@ -129,6 +143,8 @@ class Place:
     travel: float
     diameter: float
     epoch: int = 0
+    # From the belt's middle line, towards the higher lanes.
+    across: float = 0
 
 
 @dataclass(frozen=True)
@@ -146,7 +162,7 @@ class BeltMemory:
     whole_wh: Floats
     colours_bgr: Floats
     in_view: Mask
-    places: Floats  # lane, travel, diameter
+    places: Floats  # lane, travel, diameter, across
     outlets: Mask
 
 
@@ -165,6 +181,16 @@ class Detections:
 
 
 @dataclass(frozen=True)
+class Facing:
+    """From where a view looks at its fruit."""
+
+    # Turns the picture's right, down and towards the lens into directions that go with the fruit.
+    rotation: Floats
+    # How far a fruit has rolled is known within one camera's views only.
+    rolled: bool
+
+
+@dataclass(frozen=True)
 class View:
     """One look at one fruit."""
 
@@ -174,6 +200,7 @@ class View:
     box_xyxy: Box
     score: float
     camera: int = 0
+    facing: Facing | None = None
 
 
 @dataclass(frozen=True)
@@ -191,6 +218,8 @@ class Skin:
     colour_index: float
     narrow_px: float
     wide_px: float
+    # A row for each blemished cell: the way that it faces (3), its area, and its decayed area.
+    spots: Floats
 
 
 @dataclass(frozen=True)
@@ -274,6 +303,9 @@ class Decision:
     cull: str | None = None
     size: str | None = None
     packed_class: str | None = None
+    # The encoder's count when it was at the first picture's middle, and the cup that it lies in.
+    count: int | None = None
+    cup: int | None = None
 
     @property
     def diameter_mm(self) -> float | None:
@@ -307,6 +339,9 @@ class Decision:
             "doubts": list(self.doubts),
             "lessons": self.lessons,
             "views": self.views,
+            "camera": self.view.camera + 1,
+            "count": self.count,
+            "cup": self.cup,
         }
 
 

@@ -1,6 +1,6 @@
 """What a PLC has to do, to rehearse with: read a result, act on it, acknowledge it.
 
-edge-grade run --config examples/rehearsal.yaml
+edge-grade run --config examples/rehearsal.yaml  (or examples/two-cameras.yaml)
 python examples/plc.py [HOST [PORT]]
 """
 
@@ -15,10 +15,10 @@ from pymodbus.exceptions import ModbusException
 Block = namedtuple(
     "Block",
     "status heartbeat run waiting sequence lane grade diameter size outlet to_gate_ms to_gate_mm "
-    "age_ms lot",
+    "age_ms lot written14 written15 written16 at_count cup count_at_gate simulated_count",
 )
-READY, VALID, OVERRUN, REHEARSAL, PAST_GATE = (1 << bit for bit in range(5))
-ACKNOWLEDGE, CLEAR_OVERRUN = 14, 15
+READY, VALID, OVERRUN, REHEARSAL, PAST_GATE, COUNTED = (1 << bit for bit in range(6))
+ACKNOWLEDGE, CLEAR_OVERRUN, COUNT = 14, 15, 16
 SCAN_S, HEARTBEAT_TIMEOUT_S = 0.005, 1.5
 
 
@@ -26,6 +26,9 @@ def scans(client: ModbusTcpClient) -> Iterator[Block]:
     """Each result once. It is acknowledged after the caller has acted on it."""
     while True:
         block = Block(*client.read_holding_registers(0, count=len(Block._fields)).registers)
+        if block.status & REHEARSAL:
+            # On a real line, this is the PLC's own encoder count, written at every scan.
+            client.write_register(COUNT, block.simulated_count)
         yield block
         if block.status & VALID:
             client.write_register(ACKNOWLEDGE, block.sequence)
@@ -49,7 +52,10 @@ def main(host: str = "127.0.0.1", port: str = "5020") -> None:
             if block.status & VALID:
                 when = "too late" if block.status & PAST_GATE else f"in {block.to_gate_ms} ms"
                 what = f"{block.sequence}: lane {block.lane} to outlet {block.outlet}"
-                print(what if block.to_gate_ms == 0xFFFF else f"{what} {when}", flush=True)
+                what = what if block.to_gate_ms == 0xFFFF else f"{what} {when}"
+                # These are what a shift register needs.
+                counted = f", cup {block.cup}, at count {block.count_at_gate}"
+                print(what + counted * bool(block.status & COUNTED), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ import httpx
 import yaml
 
 from edge.media.pictures import as_jpeg
-from edge.settings.config import CameraConfig, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from tests.conftest import REPOSITORY, free_port, until
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge.belt.following import BeltFollower, Search
-from edge.belt.gaps import Gap, look_alike, thumbnail
-from edge.belt.scene import BeltGauge, Fruit, Scene, Sighting
+from edge.belt.gaps import Gap
+from edge.belt.scene import Fruit, Scene, Sighting
 from edge.belt.track import Track
 from edge.media.boxes import as_box
+from edge.media.likeness import look_alike, thumbnail
 from edge.settings.config import BeltConfig
 from edge.types import BeltMemory, Frame, Picture, Place
 
@@ -101,7 +102,12 @@ class Belt:
             np.array([track.whole_wh for track, _, _ in counted]),
             np.array([track.colour_bgr for track, _, _ in counted]),
             np.array([track.in_view for track, _, _ in counted]),
-            np.array([(place.lane, place.travel, place.diameter) for _, place, _ in counted]),
+            np.array(
+                [
+                    (place.lane, place.travel, place.diameter, place.across)
+                    for _, place, _ in counted
+                ]
+            ),
             np.array([outlet for _, _, outlet in counted]),
         )
 
@@ -118,7 +124,8 @@ class Belt:
         if is_replay or tuple(memory.size_wh) != frame.image_bgr.shape[1::-1]:
             return None
         places = [
-            Place(int(lane), travel, diameter) for lane, travel, diameter in memory.places.tolist()
+            Place(int(lane), travel, diameter, across=across)
+            for lane, travel, diameter, across in memory.places.tolist()
         ]
         counted = list(zip(places, memory.outlets.tolist(), strict=True))
         for row, (place, outlet) in enumerate(counted):
@@ -156,10 +163,9 @@ class Belt:
             if track.in_view or entry.was_in_view:
                 sightings.append(self._sighting(frame, track, entry, searched=given_up is not None))
             entry.was_in_view = track.in_view
-        gauge: BeltGauge = follower
         return Scene(
             frame,
-            gauge.position(frame),
+            follower.position(frame),
             sorted(sightings, key=lambda sighting: -sighting.progress_px),
             forgotten,
             given_up is not None,
@@ -202,17 +208,14 @@ class Belt:
     def _place(self, frame: Frame, track: Track, entry: _Entry, placing_px: float) -> Place:
         if track.seen_now and track.whole:
             entry.placings_px.append(placing_px)
-        axis, size_wh, lanes = (
-            self._follower.tracker.axis,
-            frame.image_bgr.shape[1::-1],
-            self._config.lanes,
-        )
-        lane = int(track.centre_xy[1 - axis] / size_wh[1 - axis] * lanes) + 1
+        axis, size_wh = self._follower.tracker.axis, frame.size_wh
+        across_px, breadth_px = float(track.centre_xy[1 - axis]), size_wh[1 - axis]
         placings_px = entry.placings_px or [placing_px]
         travel = sum(placings_px) / len(placings_px) / size_wh[axis]
         return Place(
-            min(max(lane, 1), lanes),
+            self._config.lane_at(across_px / breadth_px),
             travel,
             track.diameter_px / size_wh[axis],
             self._follower.epoch,
+            (across_px - breadth_px / 2) / size_wh[axis],
         )

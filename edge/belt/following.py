@@ -30,7 +30,7 @@ Search = Callable[[Picture, float], Detections]
 
 
 class BeltFollower:
-    """Tracks what one camera sees, and is the `BeltGauge` that reads travel from its pictures."""
+    """Tracks what one camera sees, and reads the belt's travel from its pictures."""
 
     def __init__(self, config: BeltConfig, search: Search, epoch: int = 0) -> None:
         self._config, self._search, self.epoch = config, search, epoch

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.belt.marks import Marks, likeness, visibility
-from edge.settings.config import DIRECTIONS_XY, BeltConfig
+from edge.settings.cameras import DIRECTIONS_XY
+from edge.settings.config import BeltConfig
 from edge.types import Floats, Mask
 
 # Lengths are in fruit diameters.

@@ -11,7 +11,7 @@ import math
 import cv2
 import numpy as np
 
-from edge.belt.gaps import look_alike
+from edge.media.likeness import look_alike
 from edge.types import Floats, Picture
 
 SAMPLES, STRIPS = 640, 48

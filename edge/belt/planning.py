@@ -1,8 +1,8 @@
-"""When each fruit is looked at: at even steps across the picture, in the order of its lane."""
+"""When each fruit is looked at: at even steps of its way or its turn, in the order of its lane."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -24,14 +24,20 @@ class DueView(NamedTuple):
 
 
 def due_views(
-    config: BeltConfig, scene: Scene, taken: Mapping[Fruit, Sequence[Spot]]
+    config: BeltConfig,
+    scene: Scene,
+    taken: Mapping[Fruit, Sequence[Spot]],
+    turned: Container[Fruit],
 ) -> tuple[list[DueView], list[DueView]]:
-    """The last views of fruit, and the earlier ones. `taken` holds those of the undecided fruit."""
+    """The last views of fruit, and the earlier ones.
+
+    `taken` holds those of the undecided fruit. `turned` is the fruit that shows a new side.
+    """
     last, earlier, undecided = list[DueView](), list[DueView](), list[Sighting]()
     # A search has taken its frame's time. Any other frame has the time for one decision.
     urgent = 0 if scene.searched else 1
     for sighting in (one for one in scene.sightings if one.fruit in taken):
-        due = _due(config, scene, sighting, taken[sighting.fruit])
+        due = _due(config, scene, sighting, taken[sighting.fruit], turned=sighting.fruit in turned)
         if due and len(taken[sighting.fruit]) + 1 < config.views:
             earlier.append(due)
         elif due and not _is_behind(sighting, undecided):
@@ -44,7 +50,7 @@ def due_views(
 
 
 def _due(
-    config: BeltConfig, scene: Scene, sighting: Sighting, spots: Sequence[Spot]
+    config: BeltConfig, scene: Scene, sighting: Sighting, spots: Sequence[Spot], *, turned: bool
 ) -> DueView | None:
     if not (sighting.found and sighting.whole) or len(spots) >= config.views:
         return None
@@ -54,11 +60,11 @@ def _due(
         return None
     x, y = (x0 + x1) / 2, (y0 + y1) / 2
     apart = min((max(abs(x - at_x), abs(y - at_y)) for at_x, at_y in spots), default=1)
-    if (overdue := apart - config.view_spacing) < 0:
+    if (overdue := apart - config.view_spacing) < 0 and not turned:
         return None
     low, high = (y0, y1) if scene.axis else (x0, x1)
     behind, ahead = (low, 1 - high) if scene.forward_sign > 0 else (1 - high, low)
-    can_wait = sighting.carried and scene.is_skipping and overdue < LEEWAY < ahead
+    can_wait = sighting.carried and scene.is_skipping and not turned and overdue < LEEWAY < ahead
     return DueView(sighting, (x, y) if spots else _backdated(scene, (x, y), behind), can_wait)
 
 

@@ -3,15 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from edge.types import BeltPosition, Box, Floats, Frame, Place
-
-
-class BeltGauge(Protocol):
-    """Whatever tells how far the belt has run."""
-
-    def position(self, frame: Frame) -> BeltPosition: ...
 
 
 @dataclass(eq=False, frozen=True)
@@ -71,3 +64,11 @@ class Scene:
     motion_alarm: str | None
     # Just before this frame, the belt went unseen for so long that its place was lost.
     blind_s: float | None = None
+
+    @property
+    def shows_travel(self) -> bool:
+        """Whether fruit bears the belt's position out. An empty belt's may be a guess."""
+        riding = (
+            one.found and one.whole and one.has_moved and one.carried for one in self.sightings
+        )
+        return self.motion_alarm is None and any(riding)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import cv2
 
-from edge.camera.source import Source, stamped_frames, stated_fps
+from edge.camera.source import Source, evenly_timed_frames, stamped_frames, stated_fps
 from edge.errors import CameraError
-from edge.settings.config import CameraConfig
+from edge.settings.cameras import CameraConfig
 from edge.settings.secrets import safe_source
 from edge.types import Frame
 
@@ -36,6 +37,8 @@ class Camera:
     connect: Callable[[], cv2.VideoCapture]
     remedy: str
     config: CameraConfig
+    # With GStreamer, OpenCV gives the pipeline's position when it is asked, and no frame's time.
+    has_stamps: bool = True
 
     def source(self, *, wait: bool) -> Source:
         """With `wait`, a camera that is not there yet is no fault until it is read."""
@@ -50,7 +53,8 @@ class Camera:
 
     def _frames(self, capture: cv2.VideoCapture | None = None) -> Iterator[Frame]:
         capture = capture or self._opened()
-        yield from on_our_clock(stamped_frames(capture, stated_fps(capture, self.config)))
+        read = stamped_frames if self.has_stamps else evenly_timed_frames
+        yield from on_our_clock(read(capture, stated_fps(capture, self.config)))
         raise CameraError(f"Lost {self.name}: it sends no more pictures. {self.remedy}")
 
 
@@ -131,15 +135,20 @@ def _gstreamer(name: str, pipeline: str, remedy: str, camera: CameraConfig) -> C
             f"{name} needs GStreamer, which this OpenCV lacks. Use the system's OpenCV: make the "
             "venv with --system-site-packages, and pip uninstall opencv-python."
         )
-    return Camera(name, lambda: cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER), remedy, camera)
+    connect = partial(cv2.VideoCapture, pipeline, cv2.CAP_GSTREAMER, _time_limits(camera))
+    return Camera(name, connect, remedy, camera, has_stamps=False)
+
+
+def _time_limits(camera: CameraConfig) -> list[int]:
+    """Without them, OpenCV holds a stalled camera for 30 s."""
+    wait_ms = round(camera.timeout_s * 1000)
+    return [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, wait_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, wait_ms]
 
 
 def network_camera(url: str, camera: CameraConfig) -> Camera:
-    wait_ms = round(camera.timeout_s * 1000)
-    limits = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, wait_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, wait_ms)
     return Camera(
         safe_source(url),
-        lambda: cv2.VideoCapture(url, cv2.CAP_FFMPEG, limits),
+        lambda: cv2.VideoCapture(url, cv2.CAP_FFMPEG, _time_limits(camera)),
         "Check the address, the password and the network.",
         camera,
     )

@@ -27,7 +27,7 @@ class Capture:
         source: Source,
         timeout_s: float,
         stop: threading.Event,
-        dropped: Callable[[], None] = lambda: None,
+        dropped: Callable[[int], None] = lambda _: None,
     ) -> None:
         self._source, self._timeout_s, self._stop, self._dropped = source, timeout_s, stop, dropped
         self._waiting: deque[Frame] = deque(
@@ -78,8 +78,12 @@ class Capture:
             yield frame
 
     def _read(self) -> None:
+        next_index = 0
         try:
             for frame in self._source.frames:
+                if self._source.counts_exposures:
+                    self._dropped(frame.index - next_index)
+                next_index = frame.index + 1
                 with self._changed:
                     self._changed.wait_for(
                         lambda: self._source.live or self._closed or not self._full
@@ -87,7 +91,7 @@ class Capture:
                     if self._closed:
                         return
                     if self._full:
-                        self._dropped()
+                        self._dropped(1)
                     self._waiting.append(frame)
                     self._changed.notify_all()
         except Exception as fault:  # noqa: BLE001 - raised again on the reader's thread

@@ -6,7 +6,9 @@ import logging
 import threading
 import time
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -14,7 +16,8 @@ import numpy as np
 from edge.camera.capture import POLL_S, Capture
 from edge.camera.source import Source
 from edge.errors import CameraError
-from edge.settings.config import CameraConfig
+from edge.media.likeness import look_alike, thumbnail
+from edge.settings.cameras import CameraConfig
 from edge.system.health import Alarm, Health
 from edge.types import Frame, Picture
 
@@ -27,6 +30,8 @@ MAX_STUCK_READERS = 8
 SAMPLES_A_SIDE = 48
 # A matte black belt under a lamp is nearly as dark as no light at all.
 BLACK_BELOW, UNLIT_BELOW, FLAT_WITHIN = 16, 5.5, 1
+# So many pictures in a row that had to be asked for, and each unlike the last.
+UNTRIGGERED_CHANGES = 8
 RESUMES = "Grading goes on by itself once the picture is back."
 
 
@@ -36,6 +41,7 @@ def _blind(fault: str, remedy: str = RESUMES) -> Alarm:
 
 BLACK = _blind("The picture is black.", "Check the lamp, and that nothing covers the lens.")
 BLANK = _blind("The picture is blank.", "Check the camera's cable and its exposure.")
+UNTRIGGERED = _blind("The belt runs, but no trigger comes.", "Check the trigger and its wire.")
 FROZEN = _blind("The picture is frozen.", "Switch the camera off and on.")
 
 
@@ -45,6 +51,8 @@ class PictureWatch:
     def __init__(self, frozen_s: float) -> None:
         self._frozen_s, self._changed_s = frozen_s, 0.0
         self._last: Picture | None = None
+        self._untriggered: Picture | None = None
+        self._untriggered_changes = 0
 
     def fault_in(self, frame: Frame) -> Alarm | None:
         step = max(frame.image_bgr.shape) // SAMPLES_A_SIDE + 1
@@ -59,36 +67,57 @@ class PictureWatch:
             return BLACK
         if cv2.meanStdDev(sample)[1].max() < FLAT_WITHIN / 2:
             return BLANK
+        if self._moves_untriggered(frame):
+            return UNTRIGGERED
         return FROZEN if frame.time_s - self._changed_s > self._frozen_s else None
+
+    def _moves_untriggered(self, frame: Frame) -> bool:
+        before, now = self._untriggered, thumbnail(frame.image_bgr) if frame.untriggered else None
+        has_changed = before is not None and now is not None and not look_alike(before, now)
+        self._untriggered, self._untriggered_changes = (
+            now,
+            (self._untriggered_changes + 1) * has_changed,
+        )
+        return self._untriggered_changes >= UNTRIGGERED_CHANGES
 
 
 class Feed:
+    """`number` counts from 0, and is given on a line of several cameras."""
+
     def __init__(
-        self, source: Source, camera: CameraConfig, health: Health, stop: threading.Event
+        self,
+        source: Source,
+        camera: CameraConfig,
+        health: Health,
+        stop: threading.Event,
+        number: int | None = None,
     ) -> None:
+        self._number = number
         self._source, self._camera, self._health, self._stop = source, camera, health, stop
         self._watch = PictureWatch(camera.frozen_s)
         self._fault: Alarm | None = None
 
     def frames(self) -> Generator[Frame | None, None, None]:
         """A live source never ends. While it cannot look, None comes several times a second."""
-        yield from self._live() if self._source.live else self._recorded()
+        with closing(self._live() if self._source.live else self._recorded()) as frames:
+            for frame in frames:
+                yield replace(frame, camera=self._number) if frame and self._number else frame
 
-    def _recorded(self) -> Iterator[Frame | None]:
+    def _recorded(self) -> Generator[Frame | None, None, None]:
         """A video may hold a flat or a still picture by right. Only a black one is a gap."""
         with Capture(self._source, self._camera.timeout_s, self._stop) as capture:
             for frame in capture:
                 self._report(BLACK if self._watch.fault_in(frame) is BLACK else None)
                 yield None if self._fault else frame
 
-    def _live(self) -> Iterator[Frame | None]:
+    def _live(self) -> Generator[Frame | None, None, None]:
         source, pause_s, readers = self._source, FIRST_PAUSE_S, list[Capture]()
         while source.reopen and not self._stop.is_set():
             readers = [reader for reader in readers if reader.is_reading]
             if len(readers) >= MAX_STUCK_READERS:
                 raise CameraError(f"Reading from {source.name} hangs. Check the camera's driver.")
             capture = Capture(
-                source, self._camera.timeout_s, self._stop, lambda: self._health.lose("frames")
+                source, self._camera.timeout_s, self._stop, partial(self._health.lose, "frames")
             )
             readers.append(capture)
             try:
@@ -123,4 +152,8 @@ class Feed:
     def _report(self, fault: Alarm | None) -> None:
         if fault != self._fault:
             self._fault = fault
-            self._health.set("camera", fault)
+            if fault and self._number is not None:
+                fault = replace(
+                    fault, fault=f"Camera {self._number + 1} has a fault. {fault.fault}"
+                )
+            self._health.set(f"camera {self._number}", fault)

@@ -14,7 +14,7 @@ from edge.camera.source import Source, stamped_frames, stated_fps
 from edge.errors import InputError
 from edge.media.pictures import pictures_in, read_bgr, refuse_oversized
 from edge.media.video import truth_file
-from edge.settings.config import CameraConfig
+from edge.settings.cameras import CameraConfig
 from edge.types import Frame
 
 log = logging.getLogger(__name__)

@@ -10,17 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge.camera import cameras
+from edge.camera.genicam import INTERFACES, genicam_source
 from edge.camera.recordings import open_folder, open_video
 from edge.camera.source import Source
 from edge.errors import InputError
+from edge.media.pictures import balanced
 from edge.media.video import truth_file
-from edge.settings.config import CameraConfig
+from edge.settings.cameras import CameraConfig
 from edge.settings.secrets import safe_source
 from edge.types import Frame, Origin
 
 SOURCE_KINDS = (
-    "a camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, a video file, "
-    "a folder of frames, or sim"
+    "a camera's index or device path, csi:N, gige:NAME, usb3:NAME, an RTSP URL, a GStreamer "
+    "pipeline, a video file, a folder of frames, or sim"
 )
 
 
@@ -32,6 +34,8 @@ def open_source(spec: str, camera: CameraConfig, *, wait: bool = False) -> Sourc
         source = cameras.usb_camera(spec, camera).source(wait=wait)
     elif csi := re.fullmatch(r"csi:([0-9]+)", spec):
         source = cameras.csi_camera(int(csi[1]), camera).source(wait=wait)
+    elif industrial := re.fullmatch(f"({'|'.join(INTERFACES)}):(.*)", spec):
+        source = genicam_source(industrial[1], industrial[2], camera, wait=wait)
     elif re.match(r"(?i)(rtsps?|https?)://", spec):
         source = cameras.network_camera(spec, camera).source(wait=wait)
     elif is_file or is_folder:
@@ -40,41 +44,53 @@ def open_source(spec: str, camera: CameraConfig, *, wait: bool = False) -> Sourc
         source = cameras.pipeline_camera(spec, camera).source(wait=wait)
     else:
         raise InputError(f"There is no file or folder '{safe_source(spec)}'. Give {SOURCE_KINDS}.")
-    return cropped(source, camera)
+    return adjusted(source, camera)
 
 
-def origin_of(spec: str | None) -> Origin:
+def origin_of(spec: str) -> Origin:
     """What kind of source this is, without opening it."""
-    if spec is None or spec == "sim":
+    if spec == "sim":
         return "simulator"
     if not (os.path.isfile(spec) or os.path.isdir(spec)):
         return "camera"
     return "simulator" if truth_file(Path(spec)).exists() else "recording"
 
 
-def cropped(source: Source, camera: CameraConfig) -> Source:
+def adjusted(source: Source, camera: CameraConfig) -> Source:
+    """Its pictures cropped, and with their colours balanced."""
     left, top, right, bottom = camera.crop
 
-    def crop(frames: Iterator[Frame]) -> Iterator[Frame]:
+    def adjust(frames: Iterator[Frame]) -> Iterator[Frame]:
         for frame in frames:
-            height, width = frame.image_bgr.shape[:2]
+            width, height = frame.size_wh
             rows = slice(int(top * height), max(1, round(bottom * height)))
             columns = slice(int(left * width), max(1, round(right * width)))
-            yield replace(frame, image_bgr=frame.image_bgr[rows, columns])
+            picture = balanced(frame.image_bgr[rows, columns], camera.colour_gains)
+            yield replace(frame, image_bgr=picture, uncropped_bgr=frame.image_bgr)
 
     reopen = source.reopen
-    return replace(source, frames=crop(source.frames), reopen=reopen and (lambda: crop(reopen())))
+    return replace(
+        source, frames=adjust(source.frames), reopen=reopen and (lambda: adjust(reopen()))
+    )
 
 
-def in_real_time(source: Source) -> Source:
-    """A recording at the pace of its own clock. It still waits for a reader that is slower."""
+class Playback:
+    """Plays recordings together at the pace of their clock. It still waits for a slower reader."""
 
-    def frames() -> Iterator[Frame]:
-        started_s = time.monotonic()
-        for frame in source.frames:
-            time.sleep(max(0, started_s + frame.time_s - time.monotonic()))
+    def __init__(self) -> None:
+        self._started_s: float | None = None
+
+    @property
+    def time_s(self) -> float:
+        return 0 if self._started_s is None else time.monotonic() - self._started_s
+
+    def playing(self, source: Source) -> Source:
+        return replace(source, frames=self._frames(source.frames), paced=True)
+
+    def _frames(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            self._started_s = self._started_s or time.monotonic()
+            time.sleep(max(0, frame.time_s - self.time_s))
             # Small delays are made up for. After a long one, the belt goes on from there.
-            started_s = max(started_s, time.monotonic() - frame.time_s - 0.25)
-            yield replace(frame, captured_s=started_s + frame.time_s)
-
-    return replace(source, frames=frames(), paced=True)
+            self._started_s = max(self._started_s, time.monotonic() - frame.time_s - 0.25)
+            yield replace(frame, captured_s=self._started_s + frame.time_s)

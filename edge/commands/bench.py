@@ -22,7 +22,8 @@ from edge.grading.grader import Grader, open_grader
 from edge.inspection.views import cut_view
 from edge.media.video import VideoFile
 from edge.service.startup import RunOptions, serve
-from edge.settings.config import Config, ConsoleConfig, MqttConfig, SimulatorConfig, SorterConfig
+from edge.settings.config import Config, ConsoleConfig, MqttConfig, SimulatorConfig
+from edge.settings.sorter import SorterConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.store.records import Records, Row, fruit_row, state_folder
 from edge.system.terminal import progress

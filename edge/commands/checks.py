@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +28,10 @@ from edge.settings.config import Config
 from edge.store.records import DATABASE_FILE, MIN_FREE_BYTES, Records, state_folder
 from edge.store.scale import load_scale
 from edge.system.jetson import BUILD_ENGINES, ROOT, Jetson, is_jetson
+from edge.types import Frame
+
+if TYPE_CHECKING:
+    from edge.camera.source import Source
 
 # A camera's first pictures may be black.
 WARM_UP_FRAMES = 10
@@ -60,7 +65,7 @@ def run_checks(config: Config, root: Path = ROOT) -> Iterator[Finding]:
         "arbiter": lambda: _arbiter(config),
         "outputs": lambda: _outputs(config),
         "writer": lambda: _writer(config, root),
-        "camera": lambda: _camera(config),
+        "camera": lambda: _cameras(config),
         "gpu": lambda: _gpu(config, on_jetson=on_jetson),
         "disk": lambda: _disk(config),
     }
@@ -97,7 +102,7 @@ def _recipe(config: Config) -> str:
     state = state_folder(config.state)
     recipe, scale = (
         load_recipe(config.recipe, state),
-        load_scale(state, origin_of(config.source)),
+        load_scale(state, origin_of(config.sources[0])),
     )
     labels = known_labels(named_manifest(bundle_name(config)), state)
     refuse_unusable(recipe, config.variety, labels, scale, config)
@@ -121,7 +126,7 @@ def _outputs(config: Config) -> str:
     console, sorter, mqtt = config.console, config.sorter, config.mqtt
     if console.enabled:
         console_token(console)
-    if sorter.pins and not find_spec("Jetson"):
+    if (sorter.pins or sorter.input_pins) and not find_spec("Jetson"):
         raise ConfigError("The sorter's pins need Jetson.GPIO. Run pip install '.[jetson]'.")
     used = {
         f"the console at {console.host}:{console.port}": console.enabled,
@@ -150,17 +155,23 @@ def _writer(config: Config, root: Path) -> str:
     return f"{model.name} fits: it needs {room}"
 
 
-def _camera(config: Config) -> str:
+def _cameras(given: Config) -> str:
     from edge.camera.capture import Capture
-    from edge.camera.feed import PictureWatch
-    from edge.service.startup import source_of
+    from edge.service.opening import setup_of, sources_of
 
+    config, found = setup_of(given).config(), []
     try:
-        source = source_of(config)
-        with Capture(source, config.camera.timeout_s, threading.Event()) as capture:
-            frame = next(reversed(list(islice(capture, WARM_UP_FRAMES))), None)
+        for source in sources_of(config):
+            with Capture(source, config.camera.timeout_s, threading.Event()) as capture:
+                found.append((source, next(reversed(list(islice(capture, WARM_UP_FRAMES))), None)))
     except CameraError as error:
         raise CameraError(f"{error} If the service runs, it may hold the camera.") from None
+    return "; ".join(_camera(config, source, frame) for source, frame in found)
+
+
+def _camera(config: Config, source: Source, frame: Frame | None) -> str:
+    from edge.camera.feed import PictureWatch
+
     if frame is None:
         raise InputError(f"{source.name} gives no picture. Check the source.")
     if fault := PictureWatch(config.camera.frozen_s).fault_in(frame):

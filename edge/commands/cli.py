@@ -14,14 +14,16 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from edge.commands import backup, lots, sorter, teaching
+from edge.commands import backup, lots, setup, sorter, teaching
 from edge.errors import ConfigError
-from edge.settings.config import Direction, for_real_fruit, load_config
+from edge.settings.cameras import Direction
+from edge.settings.config import for_real_fruit, load_config
 from edge.settings.secrets import safe_source
 from edge.system.terminal import (
     AsJson,
     BundleFolder,
     ConfigFile,
+    SourcesOption,
     StateFolder,
     Variety,
     WeightsFolder,
@@ -37,6 +39,7 @@ app = new_app("Grade fruit from a camera, a video or photos.")
 
 app.add_typer(lots.app)
 app.add_typer(teaching.app)
+app.add_typer(setup.app)
 app.add_typer(backup.app)
 app.add_typer(sorter.app, name="sorter")
 
@@ -55,10 +58,11 @@ def _describe(fruit: dict[str, Any]) -> str:
 @app.command()
 def run(
     source: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
-            help="A camera's index or device path, csi:N, an RTSP URL, a GStreamer pipeline, "
-            "a video file, a folder of frames, or sim.",
+            help="A camera's index or device path, csi:N, gige:NAME, usb3:NAME, an RTSP URL, a "
+            "GStreamer pipeline, a video file, a folder of frames, or sim. Give it once for each "
+            "camera.",
             show_default="sim",
         ),
     ] = None,
@@ -166,6 +170,9 @@ def simulate(
         float | None,
         typer.Option(help="Least distance in a lane, in diameters.", show_default="2.5"),
     ] = None,
+    cameras: Annotated[
+        int | None, typer.Option(help="The second's video is belt-2.mp4.", show_default="1")
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Write a belt video and its ground truth."""
@@ -180,42 +187,19 @@ def simulate(
         "grade": grade,
         "lanes": lanes,
         "direction": direction,
+        "cameras": cameras,
     }
     settings = load_config(
         config, simulator=chosen | {"step_diameters": step, "spacing_diameters": spacing}
     )
-    belt = SimulatedBelt(settings.simulator, settings.camera)
-    with closing(VideoFile(out, belt.fps)) as video:
-        for frame in progress(belt.frames(), "Filming", len(belt)):
-            video.write(frame.image_bgr)
-    truth_file(out).write_text(json.dumps(belt.truth()) + "\n")
-    print(f"Wrote {out} ({len(belt.fruit)} fruit, {len(belt)} frames) and {truth_file(out)}")
-
-
-@app.command("calibrate-size")
-def calibrate_size(
-    ball_mm: Annotated[float, typer.Option(min=10, max=300, help="The ball's diameter.")],
-    height_mm: Annotated[
-        float | None,
-        typer.Option(max=10_000, help="From the lens to the belt, to correct perspective."),
-    ] = None,
-    source: Annotated[str | None, typer.Option(help="As for run.")] = None,
-    state: StateFolder = None,
-    config: ConfigFile = None,
-) -> None:
-    """Learn millimetres from a ball of known size, lying or passing under the camera."""
-    from edge.camera.capture import Capture
-    from edge.grading.size_calibration import measure_ball
-    from edge.service.startup import source_of
-    from edge.store.records import state_folder
-    from edge.store.scale import save_scale
-
-    settings = load_config(config, source=source, state=state, simulator={"variety": "Ball"})
-    opened = source_of(settings)
-    with Capture(opened, settings.camera.timeout_s, threading.Event()) as frames:
-        scale, _ = measure_ball(frames, ball_mm, height_mm)
-    save_scale(state_folder(settings.state), scale, opened.origin)
-    print(f"{ball_mm:g} mm is {scale.ball_px:.1f} pixels on {opened.name}.")
+    for number in range(settings.simulator.cameras):
+        belt = SimulatedBelt(settings.simulator, settings.camera, number)
+        path = out.with_stem(f"{out.stem}-{number + 1}") if number else out
+        with closing(VideoFile(path, belt.fps)) as video:
+            for frame in progress(belt.frames(), "Filming", len(belt)):
+                video.write(frame.image_bgr)
+        truth_file(path).write_text(json.dumps(belt.truth()) + "\n")
+        print(f"Wrote {path} ({len(belt.fruit)} fruit, {len(belt)} frames) and {truth_file(path)}")
 
 
 @app.command()
@@ -223,7 +207,7 @@ def check(
     as_json: Annotated[
         bool, typer.Option("--json", help="Only print the effective settings.")
     ] = False,
-    source: Annotated[str | None, typer.Option(help="As for run.")] = None,
+    source: SourcesOption = None,
     bundle: BundleFolder = None,
     weights: WeightsFolder = None,
     state: StateFolder = None,
@@ -232,8 +216,14 @@ def check(
     """Check the settings, the machine, the bundle, the camera, the GPU and the disk."""
     settings = load_config(config, source=source, bundle=bundle, weights=weights, state=state)
     if as_json:
-        shown_source = settings.source and safe_source(settings.source)
-        print(json.dumps(settings.model_dump(mode="json") | {"source": shown_source}))
+        from edge.service.opening import setup_of
+
+        shown = [safe_source(spec) for spec in settings.sources]
+        effective = setup_of(settings).config().model_dump(mode="json")
+        several = isinstance(settings.source, tuple)
+        print(
+            json.dumps(effective | {"source": shown if several else settings.source and shown[0]})
+        )
         return
     from edge.commands.checks import run_checks
 

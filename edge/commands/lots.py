@@ -90,8 +90,8 @@ def open_lot(
     chosen = load_recipe(settings.recipe, folder)
     with closing(Records(folder)) as records:
         real = (
-            origin_of(settings.source)
-            if settings.source not in (None, "sim")
+            origin_of(settings.sources[0])
+            if settings.sources[0] != "sim"
             else records.latest_origin()
         )
         check_lot(

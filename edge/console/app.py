@@ -15,7 +15,15 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from edge.console import fruit_api, line_api, lots_api, recipes_api, size_api, teaching_api
+from edge.console import (
+    fruit_api,
+    line_api,
+    lots_api,
+    recipes_api,
+    setup_api,
+    size_api,
+    teaching_api,
+)
 from edge.console.context import ConsoleContext
 from edge.console.guard import COOKIE, Guard, cookie_for, refusal, same_secret
 from edge.errors import EdgeError, StoreError
@@ -45,7 +53,7 @@ def new_app(station: Station, token: str | None) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.context = context
-    for api in (line_api, lots_api, fruit_api, teaching_api, recipes_api, size_api):
+    for api in (line_api, lots_api, fruit_api, teaching_api, recipes_api, size_api, setup_api):
         app.include_router(api.router)
     _add_pages(app, token)
     app.add_exception_handler(EdgeError, _refuse)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Annotated
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Path, Query, Request, Response
 
 from edge.console.offered import OfferedPictures
 from edge.display.overlay import DOUBT_WORDS
@@ -96,9 +96,25 @@ def _records(context: WithContext) -> Iterator[Records]:
         yield records
 
 
+async def _camera(context: WithContext, camera: Annotated[int, Query(ge=1)] = 1) -> int:
+    if camera > len(context.station.sources):
+        raise InputError(f"There is no camera {camera}.")
+    return camera - 1
+
+
+# Callers count from 1, and a handler gets it from 0.
+Camera = Annotated[int, Depends(_camera)]
 OpenRecords = Annotated[Records, Depends(_records)]
 Number = Annotated[int, Path(ge=1, le=2**62)]
 Before = Annotated[int, Query(ge=1, le=2**62, description="Only those with a lower id.")]
+
+
+def aged_jpeg(drawn: tuple[bytes, float] | None) -> Response:
+    """Takes a picture with its age in seconds."""
+    if not drawn:
+        return Response(status_code=204)
+    age = {"X-Age-Ms": f"{drawn[1] * 1e3:.0f}"}
+    return Response(drawn[0], media_type="image/jpeg", headers=age)
 
 
 def with_reason(records: Records, stored: Row) -> Row:

@@ -9,7 +9,14 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from edge.console.context import ConsoleContext, OpenRecords, WithContext, with_reason
+from edge.console.context import (
+    Camera,
+    ConsoleContext,
+    OpenRecords,
+    WithContext,
+    aged_jpeg,
+    with_reason,
+)
 from edge.console.metrics import metrics_text
 from edge.language.arbiter import endpoint
 from edge.lots.active import known_labels
@@ -69,17 +76,13 @@ def _parts(context: ConsoleContext, now: Row) -> Row:
 
 
 @router.get("/api/picture", response_class=Response)
-def picture(context: WithContext) -> Response:
+def picture(context: WithContext, camera: Camera) -> Response:
     """The overlay as a JPEG, with its age in X-Age-Ms. 204 until one has been drawn."""
-    if not (drawn := context.station.live_view.jpeg()):
-        return Response(status_code=204)
-    return Response(
-        drawn[0], media_type="image/jpeg", headers={"X-Age-Ms": f"{drawn[1] * 1e3:.0f}"}
-    )
+    return aged_jpeg(context.station.live_views[camera].jpeg())
 
 
 @router.get("/api/choices")
-def choices(context: WithContext) -> Row:
+def choices(context: WithContext, camera: Camera) -> Row:
     """The recipes, varieties and grades that the other calls take, and the size calibration."""
     labels, lots = known_labels(context.manifest, context.state), context.station.lots
     recipes = dict.fromkeys([*context.named_recipes(), lots.usual.name, lots.current.recipe.name])
@@ -90,7 +93,7 @@ def choices(context: WithContext) -> Row:
         "grades": labels["grade"],
         "own_grades": labels["own_grade"],
         "measures": {name: MEASURES[name] for name in labels["measure"]},
-        "scale": lots.current.scale,
-        "can_undo_scale": can_undo_scale(context.state, context.station.source.origin),
+        "scale": lots.current.scales.get(camera),
+        "can_undo_scale": can_undo_scale(context.state, context.station.source.origin, camera),
         "grams_a_cm3": lots.current.density,
     }

@@ -40,7 +40,10 @@ class _StationCollector(Collector):
         counters = {
             "frames": ("Frames followed", tally.frames),
             "searches": ("Frames that the detector searched", tally.searches),
-            "console_pictures": ("Pictures encoded for viewers", station.live_view.encoded),
+            "console_pictures": (
+                "Pictures encoded for viewers",
+                sum(view.encoded for view in station.live_views),
+            ),
         }
         for name, (meaning, value) in counters.items():
             yield CounterMetricFamily(f"edge_grade_{name}", meaning, value)

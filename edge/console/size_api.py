@@ -7,7 +7,7 @@ import base64
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from edge.console.context import OpenRecords, WithContext
+from edge.console.context import Camera, OpenRecords, WithContext
 from edge.errors import InputError
 from edge.grading.size_calibration import measure_ball
 from edge.lots import weighing
@@ -33,18 +33,20 @@ class Weighed(BaseModel):
     grams: float = Field(gt=0, allow_inf_nan=False, description="What they weigh together.")
 
 
-def _measured(station: Station, ball: Ball) -> tuple[Scale, View]:
+def _measured(station: Station, camera: int, ball: Ball) -> tuple[Scale, View]:
     if any(alarm.stops and alarm.subject == "camera" for alarm in station.health.alarms()):
         raise InputError("There is no picture to calibrate from. See to the camera first.")
-    return measure_ball(station.live_view.frames(BALL_WAIT_S), ball.ball_mm, ball.height_mm)
+    return measure_ball(
+        station.live_views[camera].frames(BALL_WAIT_S), ball.ball_mm, ball.height_mm
+    )
 
 
 @router.post("/size/measure")
-def measure(context: WithContext, ball: Ball) -> Row:
+def measure(context: WithContext, camera: Camera, ball: Ball) -> Row:
     """Measures a ball that is under the camera in the next 15 s, and changes nothing."""
-    (scale, view), grader = _measured(context.station, ball), context.station.grader
+    (scale, view), grader = _measured(context.station, camera, ball), context.station.grader
     fruit = grader.judge.varieties.fruit_probability(grader.first_look([view]))
-    before = context.station.lots.current.scale
+    before = context.station.lots.current.scales.get(camera)
     return {
         "scale": scale,
         "picture": base64.b64encode(as_jpeg(view.crop_bgr)).decode(),
@@ -55,23 +57,23 @@ def measure(context: WithContext, ball: Ball) -> Row:
 
 
 @router.put("/size")
-def use_scale(context: WithContext, scale: Scale) -> Scale:
+def use_scale(context: WithContext, camera: Camera, scale: Scale) -> Scale:
     """Takes up a scale that was measured."""
-    save_scale(context.state, scale, context.station.source.origin)
+    save_scale(context.state, scale, context.station.source.origin, camera)
     context.station.lots.refresh()
     return scale
 
 
 @router.post("/size")
-def calibrate_size(context: WithContext, ball: Ball) -> Scale:
+def calibrate_size(context: WithContext, camera: Camera, ball: Ball) -> Scale:
     """Measures a ball and takes its scale up, in one step."""
-    return use_scale(context, _measured(context.station, ball)[0])
+    return use_scale(context, camera, _measured(context.station, camera, ball)[0])
 
 
 @router.post("/size/undo", status_code=204)
-def undo(context: WithContext) -> None:
+def undo(context: WithContext, camera: Camera) -> None:
     """Puts back the scale from before the last calibration."""
-    undo_scale(context.state, context.station.source.origin)
+    undo_scale(context.state, context.station.source.origin, camera)
     context.station.lots.refresh()
 
 

@@ -146,7 +146,7 @@ class Judge:
             grade_chances=chances,
             grade_names=None if own_names == grades else own_names,
             lessons=lessons,
-            measures=shares_of([seen.skin for seen in evidence if seen.skin]),
+            measures=shares_of(evidence),
         )
 
     def signs(self, evidence: Sequence[Evidence]) -> Signs:

@@ -13,6 +13,8 @@ from edge.recipes import Limits, Recipe, Rule
 from edge.types import MEASURES, RECHECK, SIZED_MEASURES, Decision, Floats, Mask, Table
 
 LABELLED = ("variety", "grade", "ripeness", "damage")
+# The doubts that a recipe gives rise to, and another one may not.
+RECIPE_DOUBTS = ("size_unknown", "not_measured", "too_little_seen")
 # From this share of the skin, a mark is named in the reason for a cull.
 NAMED_SHARE = 0.02
 
@@ -26,7 +28,7 @@ class Sortings:
     size: Mask
     # Why it is not packed, unless it goes to recheck.
     cull: Mask
-    # The doubt, where a rule needs a measure that it lacks.
+    # The doubt, where it lacks a measure that a rule needs, or too little of it was seen.
     unmeasured: Mask
 
 
@@ -57,6 +59,8 @@ def sort(recipe: Recipe, fruit: Table, lot_variety: str | None = None) -> Sortin
         met = " and ".join(words for _, _, (words, _) in _measures_tried(rule, fruit, size))
         cull[fits] = met or _reasons_of(rule, fruit, by_grade, missed)[fits]
     cull[unsorted] = np.where(missed.astype(bool), missed, by_grade)[unsorted]
+    if recipe.min_seen_share:
+        unmeasured[~(fruit["seen_share"] >= recipe.min_seen_share)] = "too_little_seen"
     rechecked = fruit["doubted"] | unmeasured.astype(bool)
     outlet[rechecked], packed_class[rechecked] = RECHECK, None
     culled = ~packed_class.astype(bool) if recipe.classes else fruit["worst"]

@@ -9,7 +9,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from edge.media.pictures import resized
+from edge.media.pictures import resized, with_long_side
 from edge.types import RECHECK, Decision, Doubt, Floats, Picture, Shown
 
 Colour = tuple[int, int, int]
@@ -34,6 +34,7 @@ DOUBT_WORDS: dict[Doubt, str] = {
     "not_fruit": "not a fruit?",
     "no_colour": "no colour",
     "partly_seen": "partly seen",
+    "too_little_seen": "too little skin seen",
     "doubled": "doubled",
     "motion_unsure": "motion unsure",
     "poor_picture": "poor picture",
@@ -80,9 +81,7 @@ class Overlay:
     def for_console(self, image_bgr: Picture, shown: Sequence[Shown]) -> Picture:
         """A word a fruit, large enough for a small screen. The page has the rest."""
         zoom = CONSOLE_SIDE_PX / max(image_bgr.shape)
-        canvas = resized(
-            image_bgr, *(max(1, round(side * zoom)) for side in image_bgr.shape[1::-1])
-        )
+        canvas = with_long_side(image_bgr, CONSOLE_SIDE_PX)
         self._draw_fruit(canvas, shown, zoom, 1.4, brief=True)
         return canvas
 

@@ -6,11 +6,9 @@ import cv2
 import numpy as np
 
 from edge.media.pictures import resized
-from edge.types import Floats, Mask, Picture, Skin, View
+from edge.types import SEEN_REACH, Floats, Mask, Picture, Skin, View
 
 MASKS = ("fruit", "blemish", "decay")
-# Of the way from the middle to the rim. Further out the skin slopes away by over 64 degrees.
-SEEN_REACH = 0.9
 MIN_FRUIT_CELLS = 100
 # Where red ends, and orange, yellow and green, in OpenCV's half degrees of hue.
 HUE_ENDS = (9, 21, 33, 100)
@@ -37,17 +35,23 @@ def skin_of(view: View, masks: Floats) -> Skin | None:
     moments = cv2.moments(fruit, binaryImage=True)
     spreads = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
     narrow, wide = 4 * cell_px * np.sqrt(np.linalg.eigvalsh(spreads) / moments["m00"])
+    decayed_px2 = areas_px2 * (masks[2] > masks[1] / 2)
+    y, x = np.nonzero(blemished)
+    bearings = np.arctan2(y - moments["m01"] / moments["m00"], x - moments["m10"] / moments["m00"])
+    out = reach[blemished]
+    facing = out * np.cos(bearings), out * np.sin(bearings), np.sqrt(1 - out**2)
     return Skin(
         marks=marks,
         seen_px2=float(areas_px2.sum()),
         blemish_px2=float(areas_px2[blemished].sum()),
-        decay_px2=float(areas_px2[blemished & (masks[2] > masks[1] / 2)].sum()),
+        decay_px2=float(decayed_px2[blemished].sum()),
         largest_px2=largest_px2,
         longest_px=longest_cells * cell_px,
         colour_shares=colour_shares,
         colour_index=colour_index,
         narrow_px=float(narrow),
         wide_px=float(wide),
+        spots=np.column_stack([*facing, areas_px2[blemished], decayed_px2[blemished]]),
     )
 
 

@@ -7,7 +7,7 @@ import math
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edge.decision.declaring import lot_terms
@@ -35,10 +35,16 @@ class ActiveLot:
 
     id: int
     recipe: Recipe
-    scale: Scale | None = None
+    # By camera, from 0.
+    scales: Mapping[int, Scale] = field(default_factory=dict)
     terms: LotTerms = UNDECLARED
     # Grams a cubic centimetre.
     density: float | None = None
+
+    @property
+    def scale(self) -> Scale | None:
+        """The first camera's, without which no recipe may sort by size."""
+        return self.scales.get(0)
 
 
 def known_labels(manifest: Manifest, state: Path) -> dict[str, list[str]]:
@@ -116,20 +122,22 @@ class LotWatcher:
         simulated, usual_variety = self._origin == "simulator", self._config.variety
         lot = self._records.current_lot(self.usual, usual_variety, simulated=simulated)
         recipe, labels = lot["recipe"], known_labels(self._manifest, self._state)
-        scale, terms, densities = None, UNDECLARED, {}
+        scales, terms, densities = dict[int, Scale](), UNDECLARED, {}
         with self._alarming("scale", "The size calibration cannot be read.", stops=False):
-            scale = load_scale(self._state, self._origin)
+            for camera in range(len(self._config.sources)):
+                if scale := load_scale(self._state, self._origin, camera):
+                    scales[camera] = scale
             densities = load_densities(self._state, self._origin)
         with self._alarming("recipe", "This lot cannot be sorted by its recipe.", stops=True):
             terms = lot_terms(None, recipe, labels["variety"])
-            refuse_unusable(recipe, None, labels, scale, self._config)
+            refuse_unusable(recipe, None, labels, scales.get(0), self._config)
         with self._alarming(
             "variety", "Fruit is not being held to this lot's variety.", stops=False
         ):
             if variety := lot["variety"] or (None if recipe.kind else usual_variety):
                 terms = lot_terms(variety, recipe, labels["variety"])
         density = densities.get((terms.declared and terms.declared.kind) or "", densities.get(""))
-        return ActiveLot(lot["id"], recipe, scale, terms, density)
+        return ActiveLot(lot["id"], recipe, scales, terms, density)
 
     @contextmanager
     def _alarming(self, name: str, fault: str, *, stops: bool) -> Iterator[None]:

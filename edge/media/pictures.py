@@ -133,3 +133,15 @@ def resized(image: Picture, width: int, height: int) -> Picture:
         half = (image.shape[1] // 2, image.shape[0] // 2)
         image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def with_long_side(image: Picture, side_px: int) -> Picture:
+    zoom = side_px / max(image.shape[:2])
+    return resized(image, *(max(1, round(side * zoom)) for side in image.shape[1::-1]))
+
+
+def balanced(image_bgr: Picture, gains_rgb: tuple[float, float, float]) -> Picture:
+    if gains_rgb == (1, 1, 1):
+        return image_bgr
+    levels = np.arange(256)[:, None, None] * np.array(gains_rgb[::-1])
+    return cv2.LUT(image_bgr, np.minimum(levels + 0.5, 255).astype(np.uint8))

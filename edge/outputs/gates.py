@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from edge.outputs.sorter import Command
-from edge.settings.config import Gate
+from edge.settings.sorter import Gate
 from edge.system.health import Alarm, Health
 from edge.types import BeltPosition, Place
 

@@ -1,4 +1,4 @@
-"""Ejector pulses and the ready output, on a Jetson's 40-pin header."""
+"""Ejector pulses, the ready output and an encoder's pulses, on a Jetson's 40-pin header."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from edge.errors import SorterError
 from edge.outputs.gates import GateTimer
 from edge.outputs.sorter import Command
-from edge.settings.config import SorterConfig
+from edge.settings.sorter import EncoderConfig, Gate, SorterConfig
 from edge.system.health import Alarm, Health
 from edge.types import BeltPosition
 
@@ -41,6 +41,16 @@ def open_pins(outputs: Sequence[int]) -> Iterator[Any]:
     finally:
         gpio.output(list(outputs), gpio.LOW)
         gpio.cleanup()
+
+
+def count_pulses(gpio: Any, config: EncoderConfig, note: Callable[[bool], None]) -> None:
+    """Until the pins are closed, `note` is told of each pulse whether the belt runs backwards."""
+    gpio.setup([pin for pin in (config.pin, config.reverse_pin) if pin], gpio.IN)
+    gpio.add_event_detect(
+        config.pin,
+        gpio.RISING,
+        callback=lambda _: note(bool(config.reverse_pin and gpio.input(config.reverse_pin))),
+    )
 
 
 def pin_reaches(output: int, read_at: int) -> bool:
@@ -85,6 +95,15 @@ class Ejectors:
             self._timer.position = position
             self._changed.notify()
 
+    def pulse(self, gate: Gate) -> None:
+        with self._changed:
+            self._begin_pulse(gate, time.monotonic())
+            self._changed.notify()
+
+    def _begin_pulse(self, gate: Gate, now_s: float) -> None:
+        if gate.pin:
+            self._high_until_s[gate.pin] = now_s + gate.pulse_ms / 1000
+
     @property
     def pulses_due(self) -> int:
         with self._changed:
@@ -109,8 +128,7 @@ class Ejectors:
         now_s, position = time.monotonic(), self._timer.position
         belt_s = position.frame_time_s(now_s) if position else 0
         for gate in self._timer.fire(belt_s):
-            if gate.pin:
-                self._high_until_s[gate.pin] = now_s + gate.pulse_ms / 1000
+            self._begin_pulse(gate, now_s)
         pulsing = {pin: until_s for pin, until_s in self._high_until_s.items() if until_s > now_s}
         high = set(pulsing)
         if self._config.ready_pin and self._health.ready:

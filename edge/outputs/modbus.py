@@ -7,14 +7,15 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from edge.errors import SorterError
-from edge.outputs.registers import ACKNOWLEDGE, RESULT_COUNT, Registers
-from edge.settings.config import SorterConfig
+from edge.outputs.registers import ACKNOWLEDGE, AFTER_WRITTEN, REGISTERS, Registers
+from edge.settings.sorter import SorterConfig
 
 ANY_UNIT = 0
 
@@ -26,13 +27,15 @@ def serving_modbus(config: SorterConfig, registers: Registers) -> Iterator[None]
     ) -> None:
         for offset, value in enumerate(written or ()):
             registers.write(address + offset, value, len(server.active_connections))
-        if address < RESULT_COUNT:
-            held[:RESULT_COUNT] = registers.read()
+        if not ACKNOWLEDGE <= address < AFTER_WRITTEN or not written:
+            held[:REGISTERS] = registers.read()
 
     async def listen() -> ModbusTcpServer:
         layout = [
-            SimData(0, count=RESULT_COUNT, datatype=DataType.REGISTERS, readonly=True),
-            SimData(ACKNOWLEDGE, count=2, datatype=DataType.REGISTERS),
+            SimData(
+                first, count=end - first, datatype=DataType.REGISTERS, readonly=first != ACKNOWLEDGE
+            )
+            for first, end in pairwise((0, ACKNOWLEDGE, AFTER_WRITTEN, REGISTERS))
         ]
         server = ModbusTcpServer(
             SimDevice(ANY_UNIT, layout, action=access),

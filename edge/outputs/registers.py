@@ -6,15 +6,19 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from edge.outputs.sorter import Command
-from edge.settings.config import SorterConfig
+from edge.settings.sorter import SorterConfig
 from edge.system.health import Alarm, Health
 from edge.types import BeltPosition
 
-RESULT_COUNT, ACKNOWLEDGE, CLEAR_OVERRUN = 14, 14, 15
-READY, VALID, OVERRUN, REHEARSAL, PAST_GATE = (1 << bit for bit in range(5))
+# The PLC writes these three. Those before and after them are for it to read.
+ACKNOWLEDGE, CLEAR_OVERRUN, COUNT = 14, 15, 16
+AFTER_WRITTEN, REGISTERS = 17, 21
+READY, VALID, OVERRUN, REHEARSAL, PAST_GATE, COUNTED = (1 << bit for bit in range(6))
 UNKNOWN = 0xFFFF
 MAX_WAITING = 1024
 UNHEARD_AFTER_S = 2
@@ -43,6 +47,14 @@ OVERRAN = Alarm(
 )
 
 
+class Counter(Protocol):
+    """Whatever takes an encoder's news."""
+
+    def note_count(self, count: int) -> None: ...
+
+    def note_pulse(self, backwards: bool) -> None: ...
+
+
 @dataclass
 class _Result:
     sequence: int
@@ -61,7 +73,17 @@ class Registers:
     # The PLC times its own.
     pulses_due = 0
 
-    def __init__(self, config: SorterConfig, health: Health, run: int, *, rehearsal: bool) -> None:
+    def __init__(
+        self,
+        config: SorterConfig,
+        health: Health,
+        run: int,
+        *,
+        rehearsal: bool,
+        encoder: Counter | None = None,
+        simulated_count: Callable[[], int] | None = None,
+    ) -> None:
+        self._encoder, self._simulated_count = encoder, simulated_count
         self._config, self._health, self._run, self._rehearsal = config, health, run, rehearsal
         self._lock = threading.Lock()
         self._waiting: deque[_Result] = deque(maxlen=MAX_WAITING)
@@ -108,12 +130,13 @@ class Registers:
             status = OVERRUN * self._overrun | REHEARSAL * self._rehearsal
         status |= READY * self._health.ready
         station = [self._health.frames_graded % 0x10000, self._run % 0x10000, waiting]
+        simulated_count = self._simulated_count() if self._simulated_count else 0
         if not result:
-            return [status, *station, *[0] * (RESULT_COUNT - 4)]
+            return [status, *station, *[0] * (REGISTERS - 5), simulated_count]
         command = result.command
         time_ms, distance_mm, past = self._way_to_gate(command, now_s)
         return [
-            status | VALID | PAST_GATE * past,
+            status | VALID | PAST_GATE * past | COUNTED * (command.count is not None),
             *station,
             result.sequence,
             command.place.lane,
@@ -125,10 +148,24 @@ class Registers:
             distance_mm,
             _register((now_s - result.decided_s) * 1000),
             command.lot % 0x10000,
+            *[0] * (AFTER_WRITTEN - ACKNOWLEDGE),
+            command.count or 0,
+            command.cup or 0,
+            self._count_at_gate(command),
+            simulated_count,
         ]
+
+    def _count_at_gate(self, command: Command) -> int:
+        encoder = self._config.encoder
+        if command.count is None or not (command.gate and encoder.mm_a_count):
+            return 0
+        return encoder.wrapped(command.count + 0.5 + command.gate.distance_mm / encoder.mm_a_count)
 
     def write(self, address: int, value: int, clients: int = 1) -> None:
         """A repeated acknowledgement does nothing, so a PLC's retry cannot skip a fruit."""
+        if address == COUNT and self._encoder and not self._config.encoder.pin:
+            self._encoder.note_count(value)
+            return
         with self._lock:
             if address == ACKNOWLEDGE and self._waiting and self._waiting[0].sequence == value:
                 self._taken = self._waiting.popleft().sequence

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from edge.recipes import Recipe
-from edge.settings.config import Gate, SorterConfig
+from edge.settings.sorter import Gate, SorterConfig
 from edge.system.health import Alarm, Health
 from edge.types import RECHECK, BeltPosition, Decision, Place
 
@@ -29,6 +29,8 @@ class Command:
     gate_travel: float | None
     # An earlier run has sent it. A PLC still has it, but the pins' timer has not.
     repeated: bool = False
+    count: int | None = None
+    cup: int | None = None
 
 
 class Output(Protocol):
@@ -44,8 +46,15 @@ class Sorter:
     """A fruit that waits for the arbiter is ahead of those that it holds up, and due sooner."""
 
     def __init__(
-        self, config: SorterConfig, grades: Sequence[str], outputs: Sequence[Output], health: Health
+        self,
+        config: SorterConfig,
+        grades: Sequence[str],
+        outputs: Sequence[Output],
+        health: Health,
+        pulse: Callable[[Gate], None] = lambda _: None,
     ) -> None:
+        # Fires a gate's ejector at once, to try it.
+        self.pulse = pulse
         self._config, self._grades, self._outputs, self._health = config, grades, outputs, health
         self._lock = threading.Lock()
         self._lanes: dict[int, deque[Place]] = defaultdict(deque)
@@ -71,6 +80,8 @@ class Sorter:
             list(recipe.sizes).index(decision.size) + 1 if decision.size else 0,
             decision.diameter_mm,
             *self._gate(place, decision.outlet),
+            count=decision.count,
+            cup=decision.cup,
         )
         with self._lock:
             self._decided[id(place)], lane = command, self._lanes[place.lane]

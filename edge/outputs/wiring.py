@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from edge.outputs.gpio import Ejectors, open_pins
-from edge.outputs.registers import Registers
+from edge.outputs.gpio import Ejectors, count_pulses, open_pins
+from edge.outputs.registers import Counter, Registers
 from edge.outputs.sorter import Output, Sorter
-from edge.settings.config import SorterConfig
+from edge.settings.sorter import SorterConfig
 from edge.system.health import Health
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,14 @@ def drives_sorter(config: SorterConfig, *, live: bool) -> bool:
 
 @contextmanager
 def open_sorter(
-    config: SorterConfig, grades: Sequence[str], health: Health, run: int, *, live: bool
+    config: SorterConfig,
+    grades: Sequence[str],
+    health: Health,
+    run: int,
+    *,
+    live: bool,
+    encoder: Counter | None = None,
+    simulated_count: Callable[[], int] | None = None,
 ) -> Iterator[Sorter | None]:
     if not drives_sorter(config, live=live):
         if config.wired:
@@ -34,10 +41,21 @@ def open_sorter(
         if config.modbus_port:
             from edge.outputs.modbus import serving_modbus
 
-            registers = Registers(config, health, run, rehearsal=not live)
+            registers = Registers(
+                config,
+                health,
+                run,
+                rehearsal=not live,
+                encoder=encoder,
+                simulated_count=simulated_count,
+            )
             held.enter_context(serving_modbus(config, registers))
             outputs.append(registers)
-        if config.pins:
-            gpio = held.enter_context(open_pins(config.pins))
-            outputs.append(held.enter_context(Ejectors(config, gpio, health)))
-        yield Sorter(config, grades, outputs, health)
+        if not (config.pins or config.input_pins):
+            yield Sorter(config, grades, outputs, health)
+            return
+        gpio = held.enter_context(open_pins(config.pins))
+        if encoder and config.encoder.pin:
+            count_pulses(gpio, config.encoder, encoder.note_pulse)
+        ejectors = held.enter_context(Ejectors(config, gpio, health))
+        yield Sorter(config, grades, [*outputs, ejectors], health, ejectors.pulse)

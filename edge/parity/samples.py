@@ -14,7 +14,8 @@ from edge.files import packed, unpacked
 from edge.inspection.detection import detector_canvas
 from edge.inspection.views import cut_view
 from edge.media.pictures import resized
-from edge.settings.config import CameraConfig, DetectorConfig, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import DetectorConfig, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.types import Picture
 

@@ -92,6 +92,7 @@ class Recipe(Section):
     # Over 0 more fruit gets a lower grade, and under 0 less.
     strictness: Number = Field(default=0, ge=-MAX_STRICTNESS, le=MAX_STRICTNESS, exclude_if=not_)
     min_grade_confidence: Share | None = Field(default=None, exclude_if=_is_none)
+    min_seen_share: Share = Field(default=0, exclude_if=not_)
     # Each code's range in millimetres. They may overlap, as the citrus codes do.
     sizes: dict[Name, tuple[Millimetres, Millimetres]] = Field(default_factory=dict)
     rules: tuple[Rule, ...] = ()

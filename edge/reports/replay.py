@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge.decision.grading import worst_view_grades
-from edge.decision.recipe import refuse_unknown_labels, sort
+from edge.decision.recipe import RECIPE_DOUBTS, refuse_unknown_labels, sort
 from edge.errors import InputError
 from edge.kinds import near_relatives
 from edge.recipes import Recipe
@@ -94,7 +94,7 @@ def _replayed(stored: Table, lot: Row, replay: Replay, settings: dict[int, Row])
             "variety_unsure",
             "foreign",
         )
-        if doubt not in ("size_unknown", "not_measured")
+        if doubt not in RECIPE_DOUBTS
     }
     runs = stored["run"].astype(int)
     for run in np.unique(runs).tolist():
@@ -109,7 +109,7 @@ def _replayed(stored: Table, lot: Row, replay: Replay, settings: dict[int, Row])
     measures = {name: stored[name].astype(float) for name in MEASURES if name in stored}
     doubted = {"doubted": np.logical_or.reduce(list(doubts.values()))}
     found = sort(replay.recipe, fruit | measures | doubted, lot["variety"])
-    doubts |= {doubt: found.unmeasured == doubt for doubt in ("size_unknown", "not_measured")}
+    doubts |= {doubt: found.unmeasured == doubt for doubt in RECIPE_DOUBTS}
     sorting = {"outlet": found.outlet, "class": found.packed_class, "size": found.size}
     return (
         fruit | sorting | {"cull": found.cull, "doubts": _as_json(doubts), "was": stored["outlet"]}

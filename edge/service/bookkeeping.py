@@ -36,8 +36,8 @@ class Bookkeeper:
             self._unfinished = unfinished
             self._recorder.write(lambda records: records.finish_lots(*unfinished))
 
-    def remember_belt(self, memory: BeltMemory | None) -> None:
+    def remember_belt(self, camera: int, memory: BeltMemory | None) -> None:
         """Saves the memory once its fruit is on disk, or a kill could leave that in no count."""
         if not (source := self._station.source).simulated:
-            save = partial(save_belt_memory, self._station.state, source.origin, memory)
+            save = partial(save_belt_memory, self._station.state, source.origin, camera, memory)
             self._recorder.write(lambda _: None, save)

@@ -78,26 +78,26 @@ class Dispatcher:
     def lots_waiting(self) -> set[int]:
         """The lots with fruit that waits for the arbiter. All other is with the recorder."""
         with self._lock:
-            return {decided.lot.id for decided in self._waiting.values()}
+            return {decided.fruit.lot.id for decided in self._waiting.values()}
 
     def dispatch(
         self, decided: DecidedFruit, time_s: float, seen_s: float, within_s: float
     ) -> None:
         """`time_s` is for the record. `seen_s` is its last frame's, on the monotonic clock."""
         if self._sorter:
-            self._sorter.expect(decided.place)
+            self._sorter.expect(decided.fruit.place)
         if not (self._arbitration and decided.decision.route == "unsure"):
             self._send(decided, time_s, None, time.monotonic() - seen_s)
             return
-        case = case_of(self._station.grader, decided.evidence, decided.lot.terms)
-        looks = self._station.grader.judge.varieties.looks(decided.evidence)
+        case = case_of(self._station.grader, decided.fruit.evidence, decided.fruit.lot.terms)
+        looks = self._station.grader.judge.varieties.looks(decided.fruit.evidence)
         if looks is not None and self._station.config.arbiter.reuse_verdicts:
-            if precedent := self._precedents.settling(case, decided.lot.id, looks):
+            if precedent := self._precedents.settling(case, decided.fruit.lot.id, looks):
                 self._send(self._with_verdict(decided, precedent[1]), time_s, precedent[0], None)
                 return
-            self._precedents.note_case(case, decided.lot.id, looks)
+            self._precedents.note_case(case, decided.fruit.lot.id, looks)
         with self._lock:
-            self._waiting[decided.fruit] = decided
+            self._waiting |= dict.fromkeys(decided.fruit.names, decided)
         self._arbitration.submit(
             case,
             within_s,
@@ -118,15 +118,16 @@ class Dispatcher:
     def _send(
         self, decided: DecidedFruit, time_s: float, case: str | None, delay_s: float | None
     ) -> None:
-        decision, lot = decided.decision, decided.lot
+        decision, lot = decided.decision, decided.fruit.lot
         if self._sorter:
-            decision = self._sorter.send(decided.place, decision, lot.id, lot.recipe)
-        row = fruit_row(decision, lot.id, self._run, decided.place.lane, time_s)
+            decision = self._sorter.send(decided.fruit.place, decision, lot.id, lot.recipe)
+        row = fruit_row(decision, lot.id, self._run, decided.fruit.place.lane, time_s)
         with self._lock:
             kind = self._worth_a_picture(row, time_s)
             self._recorder.add(row | {"arbiter_case": case}, (kind, decision) if kind else None)
-            self._waiting.pop(decided.fruit, None)
-            self._sent[decided.fruit] = decision
+            for name in decided.fruit.names:
+                self._waiting.pop(name, None)
+                self._sent[name] = decision
         self._station.teacher.offer(decision)
         self._station.tally.note_fruit(decision.outlet, delay_s)
 

@@ -1,4 +1,4 @@
-"""Feeds the console's picture, the window and the overlay's video."""
+"""Feeds the console's pictures, and the first camera's to the window and the overlay's video."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from edge.display.overlay import Status
 from edge.display.window import Window
 from edge.media.video import VideoFile
 from edge.service.dispatch import Dispatcher
-from edge.service.views import ViewGatherer
+from edge.service.steps import Steps
 from edge.status.station import Station
 from edge.types import Decision, Shown
 
@@ -21,19 +21,21 @@ class Screens:
     def __init__(
         self,
         station: Station,
-        views: ViewGatherer,
+        steps: Steps,
         dispatcher: Dispatcher,
         window: Window | None,
         video: VideoFile | None,
     ) -> None:
-        self._station, self._views, self._dispatcher = station, views, dispatcher
+        self._station, self._steps, self._dispatcher = station, steps, dispatcher
         self._window, self._video = window, video
         self._provisional: WeakKeyDictionary[Fruit, Decision] = WeakKeyDictionary()
 
     def show(self, scene: Scene, *, is_stale: bool) -> None:
         station, image_bgr = self._station, scene.frame.image_bgr
         if not is_stale:
-            station.live_view.offer(scene.frame, lambda: self._shown(scene))
+            station.live_views[scene.frame.camera].offer(scene.frame, lambda: self._shown(scene))
+        if scene.frame.camera:
+            return
         window = self._window if self._window and self._window.wants_picture() else None
         if not window and not self._video:
             return
@@ -64,7 +66,7 @@ class Screens:
                 continue
             if decided := self._dispatcher.decision_on(fruit):
                 shown.append(Shown(sighting.box_xyxy, *decided))
-            elif so_far := self._views.so_far(fruit):
+            elif so_far := self._steps.so_far(scene.frame.camera, fruit):
                 (evidence, lot), before = so_far, self._provisional.get(fruit)
                 if evidence and not (before and before.views == len(evidence)):
                     self._provisional[fruit] = self._station.grader.judge.decide(

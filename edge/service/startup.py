@@ -12,31 +12,32 @@ from pathlib import Path
 
 import cv2
 
-from edge.camera.feed import Feed
+from edge.belt.encoder import Encoder
+from edge.camera.merging import merged
 from edge.camera.source import Source
-from edge.camera.sources import cropped, in_real_time, open_source, origin_of
+from edge.camera.sources import origin_of
 from edge.console.server import Console
 from edge.display.window import Window, has_screen
 from edge.errors import InputError
 from edge.grading.cases import open_arbiter
 from edge.grading.grader import Grader, open_grader
-from edge.grading.teaching import Teacher, open_teacher
+from edge.grading.teaching import open_teacher
 from edge.lots.active import LotWatcher, known_labels, refuse_unusable
 from edge.media.video import VideoFile
-from edge.outputs.sorter import Sorter
 from edge.outputs.wiring import drives_sorter, open_sorter
 from edge.recipes import load_recipe
 from edge.runtime.manifest import Manifest
 from edge.service.announcing import announcing
 from edge.service.housekeeping import housekeeping
 from edge.service.loop import CameraLoop
+from edge.service.opening import setup_of, sources_of
 from edge.settings.config import Config
-from edge.simulator.belt import SimulatedBelt
 from edge.status.station import Station
 from edge.store.recorder import Recorder
 from edge.store.records import Records, Row, set_aside_if_damaged, state_folder
 from edge.store.scale import load_scale
 from edge.store.service_lock import sole_service
+from edge.store.setup import Setup
 from edge.system.health import Alarm, Health
 from edge.system.jetson import BUILD_ENGINES, is_jetson
 from edge.system.supervision import Abandoned, Supervisor, abandoned_on_signal
@@ -58,87 +59,127 @@ class RunOptions:
     arbiter: bool = True
 
 
-def source_of(config: Config, *, wait: bool = False) -> Source:
-    if config.source in (None, "sim"):
-        belt = SimulatedBelt(config.simulator, config.camera)
-        simulated = Source("the simulated belt", belt.frames(), belt.fps, simulated=True)
-        return in_real_time(cropped(simulated, config.camera))
-    source = open_source(str(config.source), config.camera, wait=wait)
-    rehearsal = not source.live and drives_sorter(config.sorter, live=False)
-    return in_real_time(source) if rehearsal else source
-
-
 def serve(
-    config: Config, announce: Callable[[Row], None], stop: threading.Event, options: RunOptions
+    given: Config, announce: Callable[[Row], None], stop: threading.Event, options: RunOptions
 ) -> Station | None:
     """Grades until the source ends or `stop` is set. Returns the station, if it got that far."""
     video_out = options.video_out
-    if video_out and config.source and video_out.resolve() == Path(config.source).resolve():
+    if video_out and video_out.resolve() in (Path(spec).resolve() for spec in given.sources):
         raise InputError(f"--out would overwrite the source, {video_out}. Choose another name.")
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     # Its jobs here are too small to share out, and the models have the cores.
     cv2.setNumThreads(1)
     with ExitStack() as held:
         supervisor = held.enter_context(Supervisor())
-        held.enter_context(sole_service(state_folder(config.state)))
-        console, health = held.enter_context(closing(Console(config.console))), Health()
+        held.enter_context(sole_service(state_folder(given.state)))
+        console = held.enter_context(closing(Console(given.console)))
         try:
             with abandoned_on_signal(stop):
-                grader, teacher, source = _start_up(config, options, supervisor, health, held)
+                # Models first: a camera opened earlier would fill its buffer with old frames.
+                supervisor.status("Opening and checking the bundle")
+                grader = held.enter_context(open_grader(given))
+            if is_jetson() and grader.manifest.engines is None:
+                log.warning(
+                    "This bundle runs on the CPU, and the GPU stands idle. %s", BUILD_ENGINES
+                )
+            supervisor.status(f"Waiting for the first frame, to grade with {grader.backend}")
+            supervisor.expect_progress_within(FIRST_FRAME_GRACE_S + 2 * given.camera.timeout_s)
+            line = _Line(
+                setup_of(given), grader, announce, stop, options, supervisor, console, held
+            )
+            while (station := line.run()).new_settings.is_set() and not stop.is_set():
+                log.info("Starting again with the new set-up.")
         except Abandoned:
             supervisor.stopping()
             log.info("Stopped during start-up; nothing was graded.")
             return None
-        video = held.enter_context(closing(VideoFile(video_out, source.fps))) if video_out else None
+    if video_out:
+        log.info("The overlay is in %s.", video_out)
+    if faults := sum(len(source.faults) for source in station.sources):
+        raise InputError(f"{faults} frames could not be read; the others were graded.")
+    return station
+
+
+@dataclass
+class _Line:
+    """What lasts while the set-up changes. `held` closes it at the very end."""
+
+    setup: Setup
+    grader: Grader
+    announce: Callable[[Row], None]
+    stop: threading.Event
+    options: RunOptions
+    supervisor: Supervisor
+    console: Console
+    held: ExitStack
+    screens: tuple[Window | None, VideoFile | None] | None = None
+
+    def run(self) -> Station:
+        with ExitStack() as opened:
+            station, stop = self._open_station(opened), self.stop
+            config, health = station.config, station.health
+            announce = opened.enter_context(announcing(self.announce, health, stop))
+            arbiter = opened.enter_context(open_arbiter(config)) if self.options.arbiter else None
+            run, recorder = _open_records(station, announce, opened)
+            encoder = _open_sorter(station, run, opened)
+            self.screens = self.screens or self._open_screens(station.source.fps)
+            loop = CameraLoop(station, run, recorder, arbiter, encoder, *self.screens)
+            self.console.serve(station)
+            log.info(
+                "Grading %s with %s. Records: %s",
+                _names(station),
+                self.grader.backend,
+                station.state,
+            )
+            try:
+                # The pins need the belt's travel for a little longer than the fruit is graded.
+                ended = threading.Event() if station.sorter and config.sorter.pins else stop
+                with closing(merged(station.sources, config.mounted, health, ended)) as feed:
+                    loop.grade(feed, self.supervisor, stop)
+            finally:
+                loop.log_summary()
+                self.console.close()
+        return station
+
+    def _open_station(self, opened: ExitStack) -> Station:
+        setup, health, grader = self.setup, Health(), self.grader
+        config = setup.config()
+        simulated = origin_of(config.sources[0]) == "simulator"
+        if made := setup.standing():
+            log.info("From the set-up in %s: %s.", setup.file, ", ".join(made))
+
+        def report(fault: str | None) -> None:
+            unlearnt = "What was taught cannot be learnt."
+            health.set("lessons", Alarm("lot", unlearnt, fault, stops=True) if fault else None)
+
+        with abandoned_on_signal(self.stop):
+            teacher = opened.enter_context(
+                open_teacher(grader, config, simulated=simulated, report=report)
+            )
+            # A camera that refuses a new setting must leave the console up, to undo that from.
+            sources = sources_of(config, wait=self.options.wait_for_camera or bool(self.screens))
         if aside := set_aside_if_damaged(state_folder(config.state)):
             fault = (
                 f"The records were damaged, and new ones have been begun. The old are in {aside}."
             )
             health.set("damage", Alarm("disk", fault, "Check the disk, and restore a backup."))
-        lots = held.enter_context(closing(_watch_lots(config, grader.manifest, source, health)))
-        station = Station(config, grader, teacher, source, lots, health)
-        with ExitStack() as outputs:
-            announce = outputs.enter_context(announcing(announce, health, stop))
-            arbiter = outputs.enter_context(open_arbiter(config)) if options.arbiter else None
-            run, recorder, sorter = _open_outputs(station, announce, outputs)
-            console.serve(station)
-            loop = CameraLoop(
-                station, run, recorder, arbiter, sorter, _window(options, stop, held), video
-            )
-            log.info("Grading %s with %s. Records: %s", source.name, grader.backend, station.state)
-            try:
-                # The pins need the belt's travel for a little longer than the fruit is graded.
-                ended = threading.Event() if sorter and config.sorter.pins else stop
-                with closing(Feed(source, config.camera, station.health, ended).frames()) as feed:
-                    loop.grade(feed, supervisor, stop)
-            finally:
-                loop.log_summary()
-                console.close()
-    if video_out:
-        log.info("The overlay is in %s.", video_out)
-    if source.faults:
-        raise InputError(f"{len(source.faults)} frames could not be read; the others were graded.")
-    return station
+        lots = opened.enter_context(
+            closing(_watch_lots(config, grader.manifest, sources[0], health))
+        )
+        return Station(config, grader, teacher, sources, lots, setup, health)
+
+    def _open_screens(self, fps: float) -> tuple[Window | None, VideoFile | None]:
+        out, wants_window = self.options.video_out, not self.options.headless
+        video = self.held.enter_context(closing(VideoFile(out, fps))) if out else None
+        if wants_window and has_screen():
+            return self.held.enter_context(closing(Window(self.stop))), video
+        if wants_window:
+            log.info("There is no screen, so the overlay has no window.")
+        return None, video
 
 
-def _start_up(
-    config: Config, options: RunOptions, supervisor: Supervisor, health: Health, held: ExitStack
-) -> tuple[Grader, Teacher, Source]:
-    # Models first: a camera opened earlier would fill its buffer with old frames.
-    supervisor.status("Opening and checking the bundle")
-    grader = held.enter_context(open_grader(config))
-
-    def report(fault: str | None) -> None:
-        unlearnt = "What was taught cannot be learnt."
-        health.set("lessons", Alarm("lot", unlearnt, fault, stops=True) if fault else None)
-
-    simulated = origin_of(config.source) == "simulator"
-    teacher = held.enter_context(open_teacher(grader, config, simulated=simulated, report=report))
-    if is_jetson() and grader.manifest.engines is None:
-        log.warning("This bundle runs on the CPU, and the GPU stands idle. %s", BUILD_ENGINES)
-    supervisor.status(f"Waiting for the first frame, to grade with {grader.backend}")
-    supervisor.expect_progress_within(FIRST_FRAME_GRACE_S + 2 * config.camera.timeout_s)
-    return grader, teacher, source_of(config, wait=options.wait_for_camera)
+def _names(station: Station) -> str:
+    return " and ".join(dict.fromkeys(source.name for source in station.sources))
 
 
 def _watch_lots(config: Config, manifest: Manifest, source: Source, health: Health) -> LotWatcher:
@@ -154,10 +195,10 @@ def _watch_lots(config: Config, manifest: Manifest, source: Source, health: Heal
     return lots
 
 
-def _open_outputs(
+def _open_records(
     station: Station, announce: Callable[[Row], None], held: ExitStack
-) -> tuple[int, Recorder, Sorter | None]:
-    """The outputs close in reverse: the sorter first, and MQTT once the last record is written."""
+) -> tuple[int, Recorder]:
+    """They close in reverse: MQTT once the last record is written."""
     grader, source, health = station.grader, station.source, station.health
     config, manifest = station.config, grader.manifest
     if config.mqtt.host:
@@ -169,18 +210,34 @@ def _open_outputs(
     settings["calibration"] = grader.judge.calibration.model_dump(mode="json")
     settings["origin"] = source.origin
     settings["labels"] = known_labels(manifest, station.state)
-    run = records.start_run(source.name, grader.fingerprint, settings)
+    run = records.start_run(_names(station), grader.fingerprint, settings)
     recorder = held.enter_context(
         Recorder(records, lambda row: announce(row | {"simulated": source.simulated}), health)
     )
     held.enter_context(housekeeping(station.state, config.records, recorder, health))
-    sorter = open_sorter(config.sorter, manifest.grades, health, run, live=source.live)
-    return run, recorder, held.enter_context(sorter)
+    return run, recorder
 
 
-def _window(options: RunOptions, stop: threading.Event, held: ExitStack) -> Window | None:
-    if not options.headless and has_screen():
-        return held.enter_context(closing(Window(stop)))
-    if not options.headless:
-        log.info("There is no screen, so the overlay has no window.")
-    return None
+def _open_sorter(station: Station, run: int, held: ExitStack) -> Encoder | None:
+    """Gives the station its sorter. Returns the encoder, if the sorter brings its counts."""
+    config, source = station.config.sorter, station.source
+    counting, view_mm = config.encoder, config.view_mm or 1
+    is_counted = counting.mm_a_count and drives_sorter(config, live=source.live)
+    encoder = Encoder(counting, view_mm) if is_counted else None
+
+    def simulated_count() -> int:
+        travel = source.simulated_travel() if source.simulated_travel else 0
+        return counting.wrapped(travel * view_mm / (counting.mm_a_count or 1))
+
+    station.sorter = held.enter_context(
+        open_sorter(
+            config,
+            station.grader.manifest.grades,
+            station.health,
+            run,
+            live=source.live,
+            encoder=encoder,
+            simulated_count=simulated_count,
+        )
+    )
+    return encoder

@@ -12,9 +12,11 @@ from edge.belt.marks import shows_part
 from edge.belt.planning import DueView, Spot, due_views
 from edge.belt.scene import Fruit, Scene, Sighting
 from edge.grading.grader import Grader
+from edge.inspection.turning import Turning, facing_of
 from edge.inspection.views import cut_view
 from edge.lots.active import ActiveLot
-from edge.settings.config import BeltConfig
+from edge.settings.cameras import MountedCamera
+from edge.settings.config import Config
 from edge.types import Box, Doubt, Evidence, Floats, View
 
 # A fruit that has views is decided once it has been hidden for this share of `belt.deadline_s`.
@@ -38,6 +40,7 @@ class _Passage:
 
     lot: ActiveLot
     sighting: Sighting
+    turning: Turning | None
     spots: list[Spot] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
@@ -63,14 +66,10 @@ class ViewGatherer:
     """`helper` classifies earlier views meanwhile, and has to begin its jobs in their order."""
 
     def __init__(
-        self, grader: Grader, config: BeltConfig, min_belief: float, helper: Executor
+        self, grader: Grader, config: Config, camera: MountedCamera, helper: Executor
     ) -> None:
-        self._grader, self._config, self._min_belief, self._helper = (
-            grader,
-            config,
-            min_belief,
-            helper,
-        )
+        self._grader, self._config, self._camera, self._helper = grader, config.belt, camera, helper
+        self._min_belief = config.detector.min_belief
         self._passages: dict[Fruit, _Passage] = {}
         self._handed_on: set[Fruit] = set()
 
@@ -113,7 +112,10 @@ class ViewGatherer:
         return [passage for passage in self._passages.values() if not passage.dismissed]
 
     def _note(self, scene: Scene, sighting: Sighting, lot: ActiveLot) -> None:
-        passage = self._passages.get(sighting.fruit) or _Passage(lot, sighting)
+        passage = self._passages.get(sighting.fruit)
+        passage = passage or _Passage(lot, sighting, Turning() if self._config.rollers else None)
+        if passage.turning and sighting.found and sighting.whole:
+            passage.turning.follow(scene.frame.image_bgr, sighting.box_xyxy, scene.axis)
         if passage.dismissed or passage.sighting.fixed:
             # It holds no lot open, so it joins the one that stands if it proves a fruit.
             passage.lot = lot
@@ -131,11 +133,18 @@ class ViewGatherer:
             passage.glimpse = passage.all_evidence()[-1].view
             passage.spots, passage.boxes, passage.evidence = [], [], []
         if not (sighting.whole or passage.spots) and _shows_more(sighting, passage.glimpse):
-            passage.glimpse = self._view(scene, sighting)
+            passage.glimpse = self._view(scene, passage)
 
     def _take_views(self, scene: Scene) -> None:
         taken = {passage.sighting.fruit: passage.spots for passage in self._open}
-        last, earlier = (self._cut(scene, due) for due in due_views(self._config, scene, taken))
+        turned = {
+            passage.sighting.fruit
+            for passage in self._open
+            if passage.turning and passage.turning.shows_new_side(self._config.views)
+        }
+        last, earlier = (
+            self._cut(scene, due) for due in due_views(self._config, scene, taken, turned)
+        )
         for passage, _ in last:
             passage.all_evidence()
         self._look_at(last)
@@ -151,14 +160,16 @@ class ViewGatherer:
             passage = self._passages[sighting.fruit]
             passage.spots.append(spot)
             passage.boxes.append(sighting.box_xyxy)
-            views.append((passage, self._view(scene, sighting)))
+            if passage.turning:
+                passage.turning.note_view()
+            views.append((passage, self._view(scene, passage)))
         return views
 
-    def _view(self, scene: Scene, sighting: Sighting) -> View:
-        box, side_px = np.array(sighting.box_xyxy), self._grader.inspector.side_px
-        return replace(
-            cut_view(scene.frame.image_bgr, box, sighting.score, side_px), camera=scene.frame.camera
-        )
+    def _view(self, scene: Scene, passage: _Passage) -> View:
+        sighting, side_px = passage.sighting, self._grader.inspector.side_px
+        view = cut_view(scene.frame.image_bgr, np.array(sighting.box_xyxy), sighting.score, side_px)
+        facing = facing_of(self._camera, scene.axis, scene.forward_sign, passage.turning)
+        return replace(view, camera=scene.frame.camera, facing=facing)
 
     def _look_at(
         self, views: list[tuple[_Passage, View]], after: Sequence[Future[None]] = ()

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from bisect import bisect
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from edge.settings.cameras import (
+    MAX_CAMERAS,
+    CameraConfig,
+    CameraNumber,
+    ColourGain,
+    Direction,
+    MountedCamera,
+)
 from edge.settings.documents import (
     Count,
     Labels,
     Number,
-    Printable,
+    Port,
     Section,
     Share,
     read_yaml,
     validated,
 )
-from edge.types import RECHECK
+from edge.settings.sorter import SorterConfig
 
 MAX_DETECTOR_SIDE_PX = 1280
 # The bundles that go by a name and not a folder.
@@ -32,30 +40,17 @@ def _in_full(path: Path) -> Path:
         raise ValueError(f"there is no home folder {path.parts[0]}") from None
 
 
+def _one_or_several(given: object) -> object:
+    if isinstance(given, list | tuple) and not 1 <= len(given) <= MAX_CAMERAS:
+        raise ValueError(f"give from 1 to {MAX_CAMERAS} cameras")
+    return given[0] if isinstance(given, list | tuple) and len(given) == 1 else given
+
+
+OneSource = Annotated[str, Field(min_length=1)]
+Sources = Annotated[OneSource | tuple[OneSource, ...] | None, BeforeValidator(_one_or_several)]
 DetectorSide = Annotated[Count, Field(ge=64, le=MAX_DETECTOR_SIDE_PX, multiple_of=32)]
+SimulatedScene = Literal["fruit", "ball", "card", "nothing"]
 UserPath = Annotated[Path, AfterValidator(_in_full)]
-Direction = Literal["right", "left", "down", "up"]
-Port = Annotated[Count, Field(ge=1, le=65535)]
-Pin = Annotated[Count, Field(ge=1, le=40)]
-DIRECTIONS_XY = {"right": (1, 0), "left": (-1, 0), "down": (0, 1), "up": (0, -1)}
-
-
-class CameraConfig(Section):
-    width: Count = Field(default=1280, ge=64, le=8192)
-    height: Count = Field(default=720, ge=64, le=8192)
-    fps: Number = Field(default=30, gt=0, le=1000)
-    timeout_s: Number = Field(default=5, gt=0, le=600)
-    frozen_s: Number = Field(default=1.5, gt=0, le=3600)
-    exposure_ms: Number | None = Field(default=None, ge=0.1, le=1000)
-    white_balance_k: Count | None = Field(default=None, ge=2000, le=10_000)
-    crop: tuple[Share, Share, Share, Share] = (0, 0, 1, 1)
-
-    @model_validator(mode="after")
-    def _crop_leaves_a_picture(self) -> CameraConfig:
-        left, top, right, bottom = self.crop
-        if min(right - left, bottom - top) < 0.05:
-            raise ValueError("crop is [left, top, right, bottom], at least 0.05 apart each way")
-        return self
 
 
 class DetectorConfig(Section):
@@ -76,7 +71,21 @@ class BeltConfig(Section):
     view_span: Share = Field(default=0.6, gt=0)
     deadline_s: Number = Field(default=2, gt=0, le=600)
     lanes: Count = Field(default=1, ge=1, le=64)
+    lane_edges: tuple[Share, ...] = ()
+    rollers: bool = False
     skip_frames: bool = True
+
+    def lane_at(self, across: float) -> int:
+        """Takes a share of the picture's breadth."""
+        equal = [edge / self.lanes for edge in range(1, self.lanes)]
+        return bisect(self.lane_edges or equal, across) + 1
+
+    @model_validator(mode="after")
+    def _edges_part_the_lanes(self) -> BeltConfig:
+        edges = list(self.lane_edges)
+        if edges and (len(edges) != self.lanes - 1 or edges != sorted(set(edges))):
+            raise ValueError("lane_edges have to rise, and be one fewer than the lanes")
+        return self
 
     @property
     def view_spacing(self) -> float:
@@ -128,70 +137,6 @@ class ConsoleConfig(Section):
     names: Labels = ()
 
 
-class Gate(Section):
-    outlets: Labels = Field(min_length=1)
-    distance_mm: Number = Field(gt=0, le=60_000)
-    lane: Count | None = Field(default=None, ge=1)
-    pin: Pin | None = None
-    lead_ms: Number = Field(default=0, ge=0, le=500)
-    pulse_ms: Number = Field(default=40, gt=0, le=5000)
-
-
-class SorterConfig(Section):
-    rehearse: bool = False
-    modbus_host: str = Field(default="127.0.0.1", min_length=1)
-    modbus_port: Port | None = None
-    outlets: dict[Printable, Annotated[Count, Field(ge=0, le=65535)]] = Field(
-        default={"good": 1, "medium": 2, "bad": 3}
-    )
-    view_mm: Number | None = Field(default=None, gt=0, le=60_000)
-    gates: tuple[Gate, ...] = ()
-    through: Labels = ("good",)
-    ready_pin: Pin | None = None
-
-    @property
-    def pins(self) -> list[int]:
-        return [pin for pin in (self.ready_pin, *(gate.pin for gate in self.gates)) if pin]
-
-    @property
-    def wired(self) -> bool:
-        return bool(self.modbus_port or self.pins)
-
-    def gates_of(self, lane: int) -> list[Gate]:
-        """The nearest first."""
-        gates = (gate for gate in self.gates if gate.lane in (None, lane))
-        return sorted(gates, key=lambda gate: gate.distance_mm)
-
-    def gate_for(self, outlet: str, lane: int) -> Gate | None:
-        return next((gate for gate in self.gates_of(lane) if outlet in gate.outlets), None)
-
-    def cannot_reach(self, outlet: str, lanes: Iterable[int]) -> str | None:
-        """Why fruit for this outlet would end up in another."""
-        if self.modbus_port and outlet != RECHECK and outlet not in self.outlets:
-            return "which has no number in sorter.outlets"
-        if any(gate.pin for gate in self.gates) and outlet not in self.through:
-            for lane in lanes:
-                if not (gate := self.gate_for(outlet, lane)) or not gate.pin:
-                    return f"which has no ejector in lane {lane}, and is not in sorter.through"
-        return None
-
-    @model_validator(mode="after")
-    def _can_sort(self) -> SorterConfig:
-        if self.gates and not self.view_mm:
-            raise ValueError("gates need view_mm, the length of belt that the picture shows")
-        if len(set(self.pins)) < len(self.pins):
-            raise ValueError("a pin is used twice")
-        if any(gate.pin for gate in self.gates) and not self.ready_pin:
-            raise ValueError("ejectors need a ready_pin, since an idle one passes all fruit")
-        if RECHECK in self.through and len(self.through) > 1:
-            raise ValueError(f"through would mix {RECHECK} with sorted fruit")
-        if any((name == RECHECK) != (number == 0) for name, number in self.outlets.items()):
-            raise ValueError(f"number 0 is the outlet {RECHECK}'s, and no other's")
-        if len(set(self.outlets.values())) < len(self.outlets):
-            raise ValueError("two outlets have one number, so their fruit would be mixed")
-        return self
-
-
 class MqttConfig(Section):
     host: str | None = Field(default=None, pattern=r"^[\w.:-]+$")
     port: Port = 8883
@@ -223,10 +168,19 @@ class SimulatorConfig(Section):
     irregular: bool = True
     stops: bool = True
     run_on: Number = Field(default=0, ge=0, le=100)
+    rolling: Number = Field(default=1, ge=0, le=5)
+    cups: bool = False
+    doubled_cups: Share = 0
+    cameras: CameraNumber = 1
+    camera_offset: Number = Field(default=0, ge=0, le=2)
+    camera_mirrored: bool = False
+    one_sided: bool = False
+    tint: tuple[ColourGain, ColourGain, ColourGain] = (1, 1, 1)
+    shows: SimulatedScene = "fruit"
 
 
 class Config(Section):
-    source: str | None = Field(default=None, min_length=1)
+    source: Sources = None
     bundle: UserPath | None = None
     weights: UserPath | None = None
     state: UserPath | None = None
@@ -235,6 +189,7 @@ class Config(Section):
     cpu: Literal["auto", "onnxruntime"] = "auto"
     threads: Count = Field(default=0, ge=0, le=256)
     camera: CameraConfig = CameraConfig()
+    cameras: dict[CameraNumber, MountedCamera] = Field(default_factory=dict)
     detector: DetectorConfig = DetectorConfig()
     belt: BeltConfig = BeltConfig()
     decision: DecisionConfig = DecisionConfig()
@@ -246,6 +201,30 @@ class Config(Section):
     sorter: SorterConfig = SorterConfig()
     mqtt: MqttConfig = MqttConfig()
     simulator: SimulatorConfig = SimulatorConfig()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """One for each camera."""
+        if isinstance(self.source, tuple):
+            return self.source
+        return ("sim",) * self.simulator.cameras if self.source in (None, "sim") else (self.source,)
+
+    @property
+    def mounted(self) -> list[MountedCamera]:
+        """Each camera, with all of its settings."""
+        shared = dict(self.camera)
+        own = (self.cameras.get(number + 1, MountedCamera()) for number in range(len(self.sources)))
+        return [MountedCamera(**shared | camera.model_dump()) for camera in own]
+
+    @model_validator(mode="after")
+    def _cameras_fit_the_belt(self) -> Config:
+        first, *_ = cameras = self.mounted
+        if first.offset or first.shift or first.mirrored or first.direction != "auto":
+            raise ValueError("the others are placed by camera 1, and its way is belt.direction")
+        last_mm = max(camera.offset for camera in cameras) * (self.sorter.view_mm or 0)
+        if any(gate.distance_mm <= last_mm for gate in self.sorter.gates):
+            raise ValueError(f"a gate lies before the last camera, which is {last_mm:.0f} mm on")
+        return self
 
     @model_validator(mode="after")
     def _gates_fit_the_belt(self) -> Config:

@@ -33,6 +33,7 @@ def _not_yes_or_no(value: object) -> object:
 Count = Annotated[int, BeforeValidator(_not_yes_or_no)]
 Number = Annotated[float, BeforeValidator(_not_yes_or_no), Field(allow_inf_nan=False)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+Port = Annotated[Count, Field(ge=1, le=65535)]
 
 
 def _printable(text: str) -> str:

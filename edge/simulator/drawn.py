@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,8 @@ from edge.types import Floats, Picture
 
 VIEW_SIDE = 128
 SKIN_SHAPE = (160, 320)
+# With three blemishes round the equator, every side shows the fruit's true grade.
+ALL_ROUND = (1 / 6, 3 / 6, 5 / 6)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ def equator_share(variety: str) -> float:
     return float(alpha.sum(axis=1).max() / 255 / max(alpha.shape))
 
 
-def draw_skin(rng: np.random.Generator, variety: str, grade: str) -> tuple[Picture, Floats]:
+def draw_skin(
+    rng: np.random.Generator, variety: str, grade: str, longitudes: Sequence[float] = ALL_ROUND
+) -> tuple[Picture, Floats]:
     """A map of the whole skin by longitude and latitude, and the map of its blemishes."""
     kind = SHAPES[variety]
     if variety == BALL:
@@ -61,8 +66,7 @@ def draw_skin(rng: np.random.Generator, variety: str, grade: str) -> tuple[Pictu
     cv2.ellipse(skin, (stem, (14, 7), 0), (45, 95, 100), cv2.FILLED, cv2.LINE_AA)
     blemished = np.zeros(SKIN_SHAPE, np.float32)
     if grade in RADIUS_BY_GRADE:
-        # Three round the equator, so that every side shows the fruit's true grade.
-        for longitude in (1 / 6, 3 / 6, 5 / 6):
+        for longitude in longitudes:
             centre = np.array([longitude * SKIN_SHAPE[1], rng.uniform(0.45, 0.6) * SKIN_SHAPE[0]])
             radius_px = rng.uniform(*RADIUS_BY_GRADE[grade]) * SKIN_SHAPE[1] / np.pi
             skin, opacity = paint_blemish(rng, skin, centre, radius_px)

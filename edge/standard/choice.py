@@ -39,14 +39,12 @@ def _folder_of(name: Path) -> Path:
 
 
 def _is_drawn(config: Config) -> bool:
-    if config.source is None or config.source == "sim":
+    if (source := config.sources[0]) == "sim":
         return config.simulator.photos is None
     # Unlike Path's, this does not raise on a pipeline that is too long to be a name.
-    if not os.path.isfile(config.source):
+    if not os.path.isfile(source):
         return False
     try:
-        return (
-            json.loads(truth_file(Path(config.source)).read_bytes())["settings"]["photos"] is None
-        )
+        return json.loads(truth_file(Path(source)).read_bytes())["settings"]["photos"] is None
     except (OSError, ValueError, LookupError, TypeError):
         return False

@@ -46,6 +46,12 @@ class LiveView:
                 )
             return self._drawn[1], time.monotonic() - offered_s
 
+    def latest(self) -> tuple[Frame, list[Shown], float] | None:
+        """The latest frame and its fruit, with their age in seconds."""
+        self._asked_s = time.monotonic()
+        scene = self._scene
+        return scene and (scene[0], scene[1], self._asked_s - scene[2])
+
     def frames(self, for_s: float) -> Iterator[Frame]:
         """Some of the frames that come from now on."""
         until_s, last = time.monotonic() + for_s, self._scene

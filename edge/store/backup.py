@@ -15,7 +15,7 @@ from edge.errors import InputError, StoreError
 from edge.store.records import DATABASE_FILE, Records, free_name, read_only
 from edge.store.service_lock import sole_service
 
-SITE_FILES = ("recipes", "gallery", "lessons", "scale-*.json", "density-*.json")
+SITE_FILES = ("recipes", "gallery", "lessons", "scale-*.json", "density-*.json", "setup-*.json")
 COMMENT = b"edge-grade backup 1"
 
 

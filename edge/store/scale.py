@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field, RootModel
 
 from edge.errors import InputError
-from edge.files import write_whole
+from edge.files import can_undo, undo, write_undoably, write_whole
 from edge.settings.documents import Section, read_yaml
 from edge.types import Origin
 
@@ -31,9 +31,13 @@ class Scale(Section):
         return round(seen * self.height_mm / (1 + seen / 2), 1)
 
 
-def load_scale(state: Path, origin: Origin) -> Scale | None:
+def _file(state: Path, origin: Origin, camera: int) -> Path:
     """Each origin has its own, since a recording may be of any camera."""
-    path = state / f"scale-{origin}.json"
+    return state / f"scale-{origin}{f'-{camera + 1}' if camera else ''}.json"
+
+
+def load_scale(state: Path, origin: Origin, camera: int = 0) -> Scale | None:
+    path = _file(state, origin, camera)
     return read_yaml(path, Scale) if path.exists() else None
 
 
@@ -44,24 +48,18 @@ def any_scale(state: Path, origin: Origin | None) -> Scale | None:
     return load_scale(state, "camera") or load_scale(state, "recording")
 
 
-def save_scale(state: Path, scale: Scale, origin: Origin) -> None:
-    path = state / f"scale-{origin}.json"
-    write_whole(path.with_suffix(".before"), path.read_bytes() if path.exists() else b"")
-    write_whole(path, scale.model_dump_json().encode())
+def save_scale(state: Path, scale: Scale, origin: Origin, camera: int = 0) -> None:
+    write_undoably(_file(state, origin, camera), scale.model_dump_json().encode())
 
 
-def can_undo_scale(state: Path, origin: Origin) -> bool:
-    return (state / f"scale-{origin}.before").exists()
+def can_undo_scale(state: Path, origin: Origin, camera: int = 0) -> bool:
+    return can_undo(_file(state, origin, camera))
 
 
-def undo_scale(state: Path, origin: Origin) -> None:
-    """Puts back what the last calibration replaced, which may be none."""
-    before = state / f"scale-{origin}.before"
-    if not before.exists():
+def undo_scale(state: Path, origin: Origin, camera: int = 0) -> None:
+    if not can_undo_scale(state, origin, camera):
         raise InputError("There is no calibration to undo.")
-    path = before.replace(before.with_suffix(".json"))
-    if not path.stat().st_size:
-        path.unlink()
+    undo(_file(state, origin, camera))
 
 
 def load_densities(state: Path, origin: Origin) -> dict[str, float]:

@@ -42,6 +42,7 @@ Variety = Annotated[
         help="A kind or a variety. Other fruit goes to recheck.", show_default="mixed fruit"
     ),
 ]
+SourcesOption = Annotated[list[str] | None, typer.Option("--source", help="As for run.")]
 StateFolder = Annotated[
     Path | None, typer.Option(help="Where records and taught varieties are kept.")
 ]

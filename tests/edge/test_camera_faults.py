@@ -17,7 +17,8 @@ from edge.camera.sources import open_source
 from edge.errors import CameraError
 from edge.grading.grader import open_grader
 from edge.media.pictures import write_picture
-from edge.settings.config import CameraConfig, Config, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import Config, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.system.health import Health
 from edge.types import Frame

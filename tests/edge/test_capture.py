@@ -11,7 +11,7 @@ from edge.camera.source import Source
 from edge.camera.sources import open_source
 from edge.errors import CameraError
 from edge.media.pictures import write_picture
-from edge.settings.config import CameraConfig
+from edge.settings.cameras import CameraConfig
 from edge.types import Frame
 
 

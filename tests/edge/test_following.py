@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from edge.belt.following import BeltFollower
-from edge.settings.config import BeltConfig, CameraConfig, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import BeltConfig, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.types import Detections
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from edge.media.video import VideoFile
-from edge.settings.config import CameraConfig, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.simulator.sprites import place, read_cutout
 from tests.conftest import until

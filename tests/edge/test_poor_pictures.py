@@ -12,7 +12,8 @@ from edge.inspection.lookout import Lookout
 from edge.inspection.views import cut_view, whole_view
 from edge.media.pictures import pictures_in, read_bgr
 from edge.service.alarms import BeltAlarms
-from edge.settings.config import CameraConfig, Config, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import Config, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.system.health import Health
 from tests.line import LOT, Line

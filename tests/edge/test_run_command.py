@@ -15,7 +15,7 @@ import pytest
 from edge.camera.sources import open_source
 from edge.media.pictures import write_picture
 from edge.media.video import truth_file
-from edge.settings.config import CameraConfig
+from edge.settings.cameras import CameraConfig
 from tests.conftest import needs
 
 FRUIT_FIELDS = {

@@ -7,7 +7,8 @@ from edge.camera.sources import open_source
 from edge.errors import InputError
 from edge.grading.size_calibration import measure_ball
 from edge.media.pictures import write_picture
-from edge.settings.config import CameraConfig, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.store.scale import Scale, load_scale, save_scale
 

@@ -15,7 +15,8 @@ from edge.outputs.gates import GateTimer
 from edge.outputs.sorter import Sorter
 from edge.outputs.wiring import open_sorter
 from edge.recipes import Recipe, load_recipe
-from edge.settings.config import Config, SorterConfig, load_config
+from edge.settings.config import Config, load_config
+from edge.settings.sorter import SorterConfig
 from edge.system.health import Alarm, Health
 from edge.types import BeltPosition, Place
 from examples import plc

@@ -12,7 +12,8 @@ from edge.grading.grader import open_grader
 from edge.parity.agreement import passes
 from edge.runtime.bundle import MANIFEST_FILE, STARTER, Bundle
 from edge.runtime.tensorrt_runner import import_tensorrt
-from edge.settings.config import CameraConfig, Config
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import Config
 from edge.system.jetson import is_jetson
 from tests.conftest import Commands, why_no_gpu
 

@@ -5,7 +5,8 @@ import pytest
 from edge.errors import InputError
 from edge.media.video import VideoFile
 from edge.runtime.bundle import Bundle
-from edge.settings.config import CameraConfig, Config, SimulatorConfig
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import Config, SimulatorConfig
 from edge.simulator.belt import SimulatedBelt
 from edge.standard.assembly import standard_bundle
 from export.training.belt_labelling import EmptyBelt, label_video

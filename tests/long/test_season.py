@@ -102,7 +102,7 @@ def test_memory_handles_and_time_a_frame_stay_level(monkeypatch):
         monkeypatch.setattr(grader, "prove", lambda *_: None)
         monkeypatch.setattr(grader, "FruitDetector", lambda *_: SimpleNamespace(in_frame=discs_in))
         source = Source("discs", film(), 30, simulated=True)
-        monkeypatch.setattr(startup, "source_of", lambda *_, **__: source)
+        monkeypatch.setattr(startup, "sources_of", lambda *_, **__: [source])
         sorter = {"rehearse": True, "modbus_port": modbus}
         config = Config(console={"port": console}, sorter=sorter, belt={"lanes": LANES, "views": 2})
         return startup.serve(

@@ -7,6 +7,7 @@ import { Button, Choices, Output, html } from "./page.js";
 import { Recipe } from "./recipe.js";
 import { Report, Reports, Totals } from "./reports.js";
 import { Fruit, Review } from "./review.js";
+import { SetUp } from "./setup.js";
 import { Size } from "./size.js";
 import { Teach } from "./teach.js";
 import { useEffect, useState } from "./vendor/hooks.js";
@@ -20,7 +21,7 @@ const SCREENS = new Map(Object.entries({
   watch: [Watch, "watch"], "new-lot": [NewLot, "new-lot"], review: [Review, "review"], fruit: [Fruit, "review"],
   teach: [Teach, "teach"], lessons: [Lessons, "teach"], recipe: [Recipe, "recipe"], size: [Size, "size"],
   reports: [Reports, "reports"], report: [Report, "reports"], totals: [Totals, "reports"], lot: [EditLot, "reports"],
-  more: [More, "more"],
+  more: [More, "more"], "set-up": [SetUp, "more"],
 }));
 const BUTTONS = {
   watch: t("Line"), "new-lot": t("New lot"), review: t("Review"), teach: t("Teach"),
@@ -32,6 +33,7 @@ function More() {
   const signOut = () => action.run("", () => send("POST", "/sign-out").then(() => location.assign("/")));
   return html`
     <section id="more">
+      <div class="row"><a class="button" href="#set-up">${t("Set-up")}</a></div>
       <h2>${t("Language")}</h2>
       <${Choices} names=${languages} chosen=${language} choose=${chooseLanguage} title=${nameOf} />
       ${language !== "en" && html`<small>${t("These words are model-translated.")}</small>`}

@@ -24,6 +24,22 @@ export const Choices = ({ names, chosen, choose, title = t }) => html`
     ${names.map((name) => html`<${Button} aria-pressed=${name === chosen} onClick=${() => choose(name)}>${title(name)}<//>`)}
   </div>`;
 
+// Nothing, on a line of one camera.
+export const Cameras = ({ count, ...choice }) => count > 1 && html`
+  <div class="cameras">
+    <${Choices} names=${Array.from({ length: count }, (_, place) => place + 1)} title=${(camera) => t("Camera {camera}", { camera })} ...${choice} />
+  </div>`;
+
+export function Stepper({ words, shown, value, step, least, most, set }) {
+  const moved = (by) => Math.min(most, Math.max(least, Number((value + by).toFixed(4))));
+  return html`
+    <div class="stepper" role="group" aria-label=${words}>
+      <span>${words} <b>${shown}</b></span>
+      <${Button} disabled=${value <= least} onClick=${() => set(moved(-step))}>−<//>
+      <${Button} disabled=${value >= most} onClick=${() => set(moved(step))}>+<//>
+    </div>`;
+}
+
 // How an action goes, or how loading does.
 export function Output({ of, loading = [] }) {
   const fault = of?.fault ?? loading.find((one) => one.fault)?.fault;

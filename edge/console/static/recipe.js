@@ -1,6 +1,6 @@
 // Moves a recipe's limits, and shows at once what that would have done to a stored lot.
 import { get, send, useAction, useLoad } from "./asking.js";
-import { Button, Output, Tile, go, html } from "./page.js";
+import { Button, Output, Tile, go, html, Stepper } from "./page.js";
 import { useRef, useState } from "./vendor/hooks.js";
 import { lotTitle, number, outletTitle, percent, t } from "./words.js";
 
@@ -21,16 +21,6 @@ function limitsOf(rule, measures) {
     moved: (other) => ({ ...rule, [name]: { ...rule[name], [side]: other } }),
   })));
   return [...sizes, ...others];
-}
-
-function Stepper({ words, shown, value, step, least, most, set }) {
-  const moved = (by) => Math.min(most, Math.max(least, Number((value + by).toFixed(4))));
-  return html`
-    <div class="stepper" role="group" aria-label=${words}>
-      <span>${words} <b>${shown}</b></span>
-      <${Button} disabled=${value <= least} onClick=${() => set(moved(-step))}>−<//>
-      <${Button} disabled=${value >= most} onClick=${() => set(moved(step))}>+<//>
-    </div>`;
 }
 
 function Limits({ recipe, change, choices: { measures, grades } }) {

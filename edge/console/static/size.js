@@ -1,6 +1,6 @@
 // Calibrating size by a ball, and weight by a few fruit.
 import { get, send, useAction, useLoad } from "./asking.js";
-import { Button, Field, Form, Output, Question, fieldsOf, html, typedNumber } from "./page.js";
+import { Button, Cameras, Field, Form, Output, Question, fieldsOf, go, html, typedNumber } from "./page.js";
 import { useRef, useState } from "./vendor/hooks.js";
 import { number, percent, t, when } from "./words.js";
 
@@ -20,16 +20,16 @@ const Measured = ({ found, lot }) => html`
     </div>
   </div>`;
 
-export function Size({ status }) {
-  const choices = useLoad(() => get("/api/choices"), []), sizing = useAction(), weighing = useAction(), form = useRef();
+export function Size({ status, id: camera = 1 }) {
+  const choices = useLoad(() => get(`/api/choices?camera=${camera}`), []), sizing = useAction(), weighing = useAction(), form = useRef();
   const [found, setFound] = useState(), { scale, can_undo_scale: canUndo, grams_a_cm3: density } = choices.data ?? {};
   const measure = () => sizing.run(t("Looking for the ball, for up to 15 s…"), async () => {
     const { ball, height } = fieldsOf(form.current);
     const given = { ball_mm: typedNumber(ball, 10, 300), height_mm: height.trim() ? typedNumber(height, 20, 10000) : null };
-    setFound(await send("POST", "/api/size/measure", given));
+    setFound(await send("POST", `/api/size/measure?camera=${camera}`, given));
   });
   const change = (method, path, content, done) => sizing.run(t("Saving…"), async () => {
-    await send(method, path, content);
+    await send(method, `${path}?camera=${camera}`, content);
     choices.reload();
     return `✓ ${done}`;
   });
@@ -43,6 +43,7 @@ export function Size({ status }) {
   const size = scale ? `${when(scale.calibrated_utc)}: ${described(scale)}` : t("Size is not calibrated.");
   return html`
     <${Form} id="size" form=${form}>
+      <${Cameras} count=${status.cameras} chosen=${camera} choose=${(other) => go(`size/${other}`)} />
       <h2>${t("Take all fruit away, and lay or run one plain ball under the camera")}</h2>
       <div class="fields">
         <${Field} label=${t("The ball's diameter, in mm")} name="ball" inputmode="decimal" defaultValue=${scale?.ball_mm} />

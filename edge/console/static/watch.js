@@ -1,6 +1,6 @@
 // The line's screen, and the header and alarms that stand over every screen.
 import { pause, request } from "./asking.js";
-import { Tile, go, html } from "./page.js";
+import { Cameras, Tile, go, html } from "./page.js";
 import { useEffect, useRef, useState } from "./vendor/hooks.js";
 import { lotTitle, number, percent, said, t } from "./words.js";
 
@@ -36,10 +36,10 @@ export function Header({ status, lost }) {
 }
 
 // Each picture is asked for, so a slow screen only gets fewer, and an unseen one costs nothing.
-function Live() {
+export function Live({ path, alt, children }) {
   const picture = useRef(), [opened] = useState(performance.now()), [now, setNow] = useState(opened), takenAt = useRef(null);
   async function fetchPicture() {
-    const response = await request("/api/picture", patiently()), shown = picture.current;
+    const response = await request(path, patiently()), shown = picture.current;
     if (response.status === 204) return;
     const taken = performance.now() - response.headers.get("X-Age-Ms"), old = shown.src;
     shown.src = URL.createObjectURL(await response.blob());
@@ -56,7 +56,8 @@ function Live() {
   const age = takenAt.current === null ? Infinity : now - takenAt.current;
   return html`
     <div id="live" class=${age <= STALE_AFTER_MS ? "live" : now - opened < STALE_AFTER_MS ? "waiting" : "stale"}>
-      <img ref=${picture} alt=${t("The belt, with each fruit's outlet")} hidden=${age === Infinity} />
+      <img ref=${picture} alt=${alt} hidden=${age === Infinity} />
+      ${age <= STALE_AFTER_MS && children?.(picture.current)}
       <p><b>${t("NO LIVE PICTURE")}</b>${age < Infinity && t("This one is {seconds} s old.", { seconds: Math.round(age / 1000) })}</p>
     </div>`;
 }
@@ -110,9 +111,13 @@ const Figures = ({ status: { lot, parts, alarms } }) => html`
     </div>
   </aside>`;
 
-export const Watch = ({ status }) => html`
-  <section id="watch">
-    <${Live} />
-    <${Rejects} rejects=${status?.rejects ?? []} />
-    ${status && html`<${Figures} status=${status} />`}
-  </section>`;
+export function Watch({ status }) {
+  const [camera, setCamera] = useState(1);
+  return html`
+    <section id="watch">
+      <${Live} key=${camera} path=${`/api/picture?camera=${camera}`} alt=${t("The belt, with each fruit's outlet")} />
+      <${Cameras} count=${status?.cameras} chosen=${camera} choose=${setCamera} />
+      <${Rejects} rejects=${status?.rejects ?? []} />
+      ${status && html`<${Figures} status=${status} />`}
+    </section>`;
+}

@@ -1,9 +1,10 @@
 """Jetson.GPIO's calls, with its checks. Each level goes to the file $PINS_LOG."""
 
 import os
+import threading
 import time
 
-BOARD, OUT, IN, LOW, HIGH = 10, 0, 1, 0, 1
+BOARD, OUT, IN, LOW, HIGH, RISING = 10, 0, 1, 0, 1, 31
 _modes, _levels, _numbering = {}, {}, []
 
 
@@ -39,3 +40,16 @@ def input(_channel):
 
 def cleanup():
     _modes.clear()
+
+
+def add_event_detect(channel, edge, callback):
+    """The pin then rises $PINS_PULSES_A_S times a second."""
+    if _modes.get(channel) != IN or edge != RISING:
+        raise RuntimeError("You must setup() the GPIO channel as an input first")
+
+    def pulse():
+        while channel in _modes:
+            time.sleep(1 / float(os.environ["PINS_PULSES_A_S"]))
+            callback(channel)
+
+    threading.Thread(target=pulse, daemon=True).start()
