@@ -6,13 +6,14 @@ from tests.belt_time import by_lane, frames_of
 from tests.line import Line
 
 
-def line_of(cameras=2, offset=0.4, mirrored=True, placed=True, belt=None, **simulator):
+def line_of(cameras=2, offset=0.4, mirrored=True, placed=True, belt=None, width=800, **simulator):
     places = {
         number: {"offset": (number - 1) * offset, "mirrored": mirrored}
         for number in range(2, cameras + 1)
     }
     return Config(
         belt={"direction": "right", "lanes": 3} | (belt or {}),
+        camera={"width": width, "height": width * 9 // 16},
         cameras=places if placed else {},
         simulator={"cameras": cameras, "camera_offset": offset, "camera_mirrored": mirrored}
         | simulator,

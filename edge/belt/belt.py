@@ -18,7 +18,8 @@ from edge.media.likeness import look_alike, thumbnail
 from edge.settings.config import BeltConfig
 from edge.types import BeltMemory, Frame, Picture, Place
 
-PLACED_FROM_SIGHTINGS = 4
+# So many, and so many diameters apart.
+PLACED_FROM_SIGHTINGS, PLACINGS_APART = 6, 0.5
 # So many times the usual time between two frames is a gap, and not a few dropped frames.
 GAP_FRAMES = 4.5
 SHORTEST_FRAME_S, SHORTEST_GAP_S = 0.001, 0.1
@@ -30,7 +31,16 @@ class _Entry:
     place: Place | None = None
     # By each recent sighting, the belt's travel when the fruit was at the picture's middle.
     placings_px: deque[float] = field(default_factory=lambda: deque(maxlen=PLACED_FROM_SIGHTINGS))
+    placed_at_px: float = math.inf
     was_in_view: bool = True
+
+    def note_placing(self, placing_px: float, progress_px: float, diameter_px: float) -> None:
+        """At a crawl, sightings in a row share their error, so only the latest of them counts."""
+        if abs(progress_px - self.placed_at_px) < PLACINGS_APART * diameter_px:
+            self.placings_px.pop()
+        else:
+            self.placed_at_px = progress_px
+        self.placings_px.append(placing_px)
 
 
 class Belt:
@@ -206,9 +216,11 @@ class Belt:
         )
 
     def _place(self, frame: Frame, track: Track, entry: _Entry, placing_px: float) -> Place:
-        if track.seen_now and track.whole:
-            entry.placings_px.append(placing_px)
-        axis, size_wh = self._follower.tracker.axis, frame.size_wh
+        tracker = self._follower.tracker
+        # Until the belt's way is known, there is no telling how far along it a fruit lies.
+        if track.seen_now and track.whole and tracker.forward_sign:
+            entry.note_placing(placing_px, tracker.progress_px(track), track.diameter_px)
+        axis, size_wh = tracker.axis, frame.size_wh
         across_px, breadth_px = float(track.centre_xy[1 - axis]), size_wh[1 - axis]
         placings_px = entry.placings_px or [placing_px]
         travel = sum(placings_px) / len(placings_px) / size_wh[axis]

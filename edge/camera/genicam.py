@@ -112,11 +112,11 @@ class _GenICam:
         pixel_format, index, last_id = camera.get_pixel_format_as_string(), -1, None
         for buffer, untriggered in self._buffers(camera, stream):
             if buffer.get_status() == self._aravis.BufferStatus.SUCCESS:
-                frame_id, size = buffer.get_frame_id(), buffer.get_image_region()
+                frame_id, (_, _, width, height) = buffer.get_frame_id(), buffer.get_image_region()
                 index += 1 if last_id is None else exposures_between(last_id, frame_id)
                 last_id, picture = (
                     frame_id,
-                    bgr_of(buffer.get_data(), size[2], size[3], pixel_format),
+                    bgr_of(buffer.get_data(), width, height, pixel_format),
                 )
                 time_s = (buffer.get_timestamp() or buffer.get_system_timestamp()) / 1e9
                 yield Frame(picture, time_s, index, untriggered=untriggered)

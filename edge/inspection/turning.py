@@ -69,7 +69,7 @@ def facing_of(
 
 
 def _unrolled(fruit_bgr: Picture, axis: int) -> Floats:
-    """The skin's fine pattern by longitude and latitude. Shade and glare stay put, and are left out."""
+    """The skin's fine pattern by longitude and latitude, without shade and glare, which stay."""
     grey = cv2.cvtColor(resized(fruit_bgr, SIDE_PX, SIDE_PX), cv2.COLOR_BGR2GRAY).astype(np.float32)
     skin = cv2.remap(grey.T if axis else grey, _ALONG, _ACROSS, cv2.INTER_LINEAR)
     fine = cv2.GaussianBlur(skin, (3, 3), 0) - cv2.GaussianBlur(skin, (9, 9), 0)

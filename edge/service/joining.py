@@ -21,6 +21,8 @@ REMEMBERED_FOR = 4
 MAX_REMEMBERED = 1000
 # Of the latest fruit, so many that a working camera has missed show that one is misplaced.
 LATEST_FRUIT, MISSED_FRUIT = 10, 6
+# From so many on, two cameras' views may be of two fruit.
+DOUBTFUL_FROM = 3
 
 
 @dataclass(frozen=True)
@@ -137,10 +139,11 @@ class Joiner:
             self._blind_at.get(camera, -math.inf) > at for camera, at in came_at.items()
         ):
             return ["camera_fault"] if missing else []
-        if all(at > (self._began_at or 0) for at in came_at.values()):
+        # Fruit that was past a camera's middle at the start says nothing of that camera's place.
+        middles = (joint.place.travel + sum(self._gauge.stretch_of(c)) / 2 for c in missing)
+        if all(at > (self._began_at or 0) for at in middles):
             self._missed.append(bool(missing))
-        # While they disagree, two cameras' views may be of two fruit.
-        return ["partly_seen"] if missing or self.cameras_disagree else []
+        return ["partly_seen"] if missing or sum(self._missed) >= DOUBTFUL_FROM else []
 
     def _forget(self) -> None:
         position, handed_on = self._gauge.position, self._handed_on

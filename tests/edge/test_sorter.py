@@ -246,7 +246,7 @@ def test_a_gate_does_not_fire_blind_or_late_and_says_so():
     "belt", [{"fruit": 45, "seed": 21}, {"fruit": 6, "seed": 22, "spacing_diameters": 16}]
 )
 def test_gates_act_within_10_ms_of_the_fruit_through_a_stop_and_a_reversal(belt):
-    errors_ms, _ = gate_errors_ms(**belt)
+    errors_ms, _, _ = gate_errors_ms(**belt)
     assert np.abs(errors_ms).max() < 10
 
 

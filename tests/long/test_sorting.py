@@ -43,7 +43,7 @@ def test_gates_act_within_10_ms_of_the_fruit():
             for step in (0.3, 0.5, 0.8, 1.2)
         )
     ]
-    errors_ms, speeds = np.abs(np.hstack([gate_errors_ms(**belt) for belt in belts]))
+    errors_ms, speeds, _ = np.abs(np.hstack([gate_errors_ms(**belt) for belt in belts]))
     moving = speeds >= CRAWL
     print(
         f"\n{len(errors_ms)} fruit: median {np.median(errors_ms):.1f} ms, {(errors_ms < 10).sum()} "
