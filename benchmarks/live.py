@@ -107,7 +107,7 @@ def time_host(video: Path) -> None:
             steps, spent_s = Steps(grader, config, lambda: 0, helper), []
             for frame in open_source(str(video), config.camera).frames:
                 started_s = time.perf_counter()
-                steps.decide(steps.belt.follow(frame), lot)
+                steps.decide(steps.follow(frame), lot)
                 helper.submit(bool).result()
                 spent_s.append(time.perf_counter() - started_s)
     print(f"The host's share: {statistics.mean(spent_s) * 1000:.2f} ms a frame")

@@ -42,7 +42,7 @@ def sizes_of(
     if not (skins := [(seen.skin, mm_a_px[seen.view.camera]) for seen in evidence if seen.skin]):
         return sizes
 
-    def area_mm2(name: str) -> int:
+    def area_mm2(name: str) -> float:
         """Of one side, the view that shows the most counts. No sum is less than a single view."""
         sums = (
             sum(
@@ -50,14 +50,14 @@ def sizes_of(
             )
             for sides in (survey.sides for survey in surveys)
         )
-        return round(float(max(*sums, *(getattr(skin, name) * mm**2 for skin, mm in skins))))
+        return round(float(max(*sums, *(getattr(skin, name) * mm**2 for skin, mm in skins))), 0)
 
     outline_mm2 = median(skin.narrow_px * skin.wide_px * mm**2 for skin, mm in skins)
     volume_cm3 = round(math.pi / 6 * outline_mm2 * diameter_mm / 1000, 1)
     return sizes | {
         "blemish_mm2": area_mm2("blemish_px2"),
         "decay_mm2": area_mm2("decay_px2"),
-        "largest_blemish_mm2": round(max(skin.largest_px2 * mm**2 for skin, mm in skins)),
+        "largest_blemish_mm2": round(max(skin.largest_px2 * mm**2 for skin, mm in skins), 0),
         "longest_blemish_mm": round(max(skin.longest_px * mm for skin, mm in skins), 1),
         "volume_cm3": volume_cm3,
         **({"weight_g": round(volume_cm3 * density, 1)} if density else {}),

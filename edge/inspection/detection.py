@@ -19,6 +19,8 @@ from edge.settings.config import MAX_DETECTOR_SIDE_PX, DetectorConfig
 from edge.types import Detections, Floats, Mask, Picture
 
 STRIDES = (8, 16, 32)
+# On a canvas one cell wide, OpenVINO has given NaN on a CPU with AMX.
+MIN_CANVAS_PX = 64
 MAX_CANDIDATES = 3000
 # An empty belt scores less than this. An odd fruit may score little more in most of its frames.
 HINT_SCORE = 0.01
@@ -58,7 +60,9 @@ def detector_canvas(
     """The picture scaled and padded to whole cells, and its width and height in there."""
     size_wh = np.array(image_bgr.shape[1::-1])
     width, height = np.maximum(1, np.round(size_wh * side_px / size_wh.max())).astype(int).tolist()
-    below, right = (border_px + -side % STRIDES[-1] for side in (height, width))
+    below, right = (
+        border_px + max(-side % STRIDES[-1], MIN_CANVAS_PX - side) for side in (height, width)
+    )
     canvas = cv2.copyMakeBorder(
         resized(image_bgr, width, height),
         border_px,

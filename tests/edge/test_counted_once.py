@@ -94,7 +94,7 @@ def covering(start, width):
 def assert_all_seen_whole(line):
     assert len(line.decided) == FRUIT
     assert {one.decision.outlet for one in line.decided} == {"good"}
-    boxes = np.array([seen.view.box_xyxy for one in line.decided for seen in one.evidence])
+    boxes = np.array([seen.view.box_xyxy for one in line.decided for seen in one.fruit.evidence])
     assert (boxes[:, 2:] - boxes[:, :2]).min() > 1.4 * RADIUS
 
 
@@ -121,7 +121,7 @@ def test_fruit_that_is_hidden_for_a_while_is_the_same_afterwards(seed):
 
     line = graded(belt.frames(cover))
     assert len(line.decided) == FRUIT
-    assert not any("late" in one.doubts for one in line.decided)
+    assert not any("late" in one.fruit.doubts for one in line.decided)
 
 
 @pytest.mark.parametrize("step_px", [2, 8])
@@ -139,7 +139,9 @@ def test_fruit_that_shrinks_away_from_a_tilted_camera_is_not_taken_for_a_sliver(
                 cv2.circle(picture, middle, round(26 * nearness), (20, 20 * number, 230), -1)
             yield Frame(picture, index / FPS, index)
 
-    assert [(one.decision.views, one.doubts) for one in graded(frames()).decided] == [(3, ())] * 8
+    assert [(one.decision.views, one.fruit.doubts) for one in graded(frames()).decided] == [
+        (3, ())
+    ] * 8
 
 
 def test_fruit_under_a_cloth_on_a_stopped_belt_is_decided_in_time_and_only_once():
@@ -149,7 +151,7 @@ def test_fruit_under_a_cloth_on_a_stopped_belt_is_decided_in_time_and_only_once(
 
     line = graded(Discs(0, step_px=8, stop=(45, 300)).frames(cover))
     assert len(line.decided) == FRUIT
-    assert not any("late" in one.doubts for one in line.decided)
+    assert not any("late" in one.fruit.doubts for one in line.decided)
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -171,9 +173,9 @@ def test_a_gap_that_is_too_long_to_know_is_told_and_ends_the_epoch():
     frames = list(Discs(1, step_px=12).frames())
     line = graded(frames[:22] + frames[71:])
     assert line.blind_s == pytest.approx(2)
-    cut_short = [one for one in line.decided if "camera_fault" in one.doubts]
-    assert {one.place.epoch for one in cut_short} == {0}
-    assert line.decided[-1].place.epoch == line.scene.position.epoch == 1
+    cut_short = [one for one in line.decided if "camera_fault" in one.fruit.doubts]
+    assert {one.fruit.place.epoch for one in cut_short} == {0}
+    assert line.decided[-1].fruit.place.epoch == line.scene.position.epoch == 1
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,12 +10,13 @@ from edge.inspection.skin import skin_of
 from edge.media.pictures import pictures_in
 from edge.settings.config import STARTER_NAME, Config
 from edge.simulator.sprites import place, read_cutout
-from edge.types import View
+from edge.types import Facing, View
 
 SIDE, RADIUS = 128, 56
+SCALES = {0: 80 / (2 * RADIUS)}
 
 
-def ball(tilt_deg=0, cap_deg=0, colour_bgr=(20, 130, 250), squeeze=1):
+def ball(tilt_deg=0, cap_deg=0, colour_bgr=(20, 130, 250), squeeze=1, facing=None):
     """An 80 mm ball with a round mark, turned away from the camera by the tilt."""
     y, x = (np.indices((SIDE, SIDE)) - (SIDE - 1) / 2) / RADIUS
     y, tilt = y * squeeze, np.radians(tilt_deg)
@@ -21,12 +24,13 @@ def ball(tilt_deg=0, cap_deg=0, colour_bgr=(20, 130, 250), squeeze=1):
     mark = fruit & (x * np.sin(tilt) + z * np.cos(tilt) > np.cos(np.radians(cap_deg)))
     crop = np.where(fruit[..., None], colour_bgr, 60).astype(np.uint8)
     masks = np.array([fruit, mark, mark & (y > 0)], np.float32)
-    return skin_of(View(crop, (0, 0, SIDE, SIDE), (8, 8, 120, 120), 1), masks)
+    view = View(crop, (0, 0, SIDE, SIDE), (8, 8, 120, 120), 1, facing=facing)
+    return SimpleNamespace(view=view, skin=skin_of(view, masks))
 
 
 @pytest.mark.parametrize("tilt_deg", [0, 25, 45])
 def test_a_mark_has_its_true_area_wherever_it_lies_on_the_curve(tilt_deg):
-    sizes = sizes_of([ball(tilt_deg, cap_deg=15)], 80, 2 * RADIUS, density=0.9)
+    sizes = sizes_of([ball(tilt_deg, cap_deg=15)], 80, SCALES, density=0.9)
     true_mm2 = 2 * np.pi * 40**2 * (1 - np.cos(np.radians(15)))
     assert sizes["blemish_mm2"] == sizes["largest_blemish_mm2"] == pytest.approx(true_mm2, rel=0.05)
     assert sizes["decay_mm2"] == pytest.approx(true_mm2 / 2, rel=0.05)
@@ -35,9 +39,15 @@ def test_a_mark_has_its_true_area_wherever_it_lies_on_the_curve(tilt_deg):
 
 
 def test_a_mark_that_two_views_show_is_measured_once():
-    once, twice = (sizes_of([ball(cap_deg=15)] * n, 80, 2 * RADIUS, None) for n in (1, 2))
+    once, twice = (sizes_of([ball(cap_deg=15)] * n, 80, SCALES, None) for n in (1, 2))
     assert once == twice
     assert "weight_g" not in once
+
+
+def test_marks_on_two_sides_add_up():
+    front, back = (ball(cap_deg=15, facing=Facing(np.diag([1, z, z]), False)) for z in (1, -1))
+    one, both = (sizes_of(views, 80, SCALES, None) for views in ([front], [front, back, back]))
+    assert both["blemish_mm2"] == pytest.approx(2 * one["blemish_mm2"], abs=1)
 
 
 @pytest.mark.parametrize(

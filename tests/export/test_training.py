@@ -83,7 +83,9 @@ def test_one_command_trains_a_bundle_whose_ripeness_reaches_record_and_recipe(
     paper_run, sets, commands
 ):
     manifest = Bundle.open(paper_run / "bundle").manifest
-    assert (manifest.grades, manifest.credit) == (("good", "bad"), ("Drawn",))
+    assert manifest.grades == ("good", "bad")
+    # The skin model comes from the starter, and brings its own data's credit.
+    assert [line for line in manifest.credit if ": " not in line] == ["Drawn"]
     assert (manifest.calibration.profile, manifest.gallery.models) == ("paper", ("encoder",))
     assert not set(manifest.models) & set(Bundle.open(STARTER).manifest.models)
     (commands.folder / "line.yaml").write_text(
