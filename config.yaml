@@ -24,6 +24,8 @@ variety: null
 cpu: auto
 # CPU threads for each model. 0: half of the cores, up to four, since two models run at once.
 threads: 0
+# Launch each small batch on the GPU in one call. A graph is first proved against the plain path.
+cuda_graphs: true
 
 camera:
   # Asked of USB, CSI and GenICam cameras, and used by the simulator.

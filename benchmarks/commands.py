@@ -121,8 +121,12 @@ def metrics(client: httpx.Client) -> dict[str, float]:
     return {name: float(value) for name, value in pairs}
 
 
-def film_usual_belt(video: Path, fruit: int = 600, seed: int = 7, **camera: int) -> dict[str, Any]:
-    """Ten fruit a second, at 1280x720 and 30 frames a second."""
+def film_usual_belt(
+    video: Path, fruit: int = 600, seed: int = 7, photos: Path | None = None, **camera: int
+) -> dict[str, Any]:
+    """Ten fruit a second, at 1280x720 and 30 frames a second: drawn, or cut out of `photos`."""
     belt = {"stops": False, "spacing_diameters": 1.8, "seed": seed, "fruit": fruit}
     video.with_suffix(".yaml").write_text(json.dumps({"simulator": belt, "camera": camera}))
-    return film(video, "--config", video.with_suffix(".yaml"))
+    return film(
+        video, "--config", video.with_suffix(".yaml"), *(("--photos", photos) if photos else ())
+    )

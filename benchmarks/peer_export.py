@@ -12,7 +12,7 @@ from edge.inspection.detection import grid_cells
 from edge.parity.samples import simulated_samples
 from edge.runtime.bundle import STARTER, Bundle
 from edge.runtime.graphs import expanded
-from export.precision import eight_bit
+from export.eight_bit import eight_bit
 
 HEIGHT, WIDTH = 256, 448
 

@@ -1,6 +1,6 @@
 """The peers, each as its own user would write it. benchmarks/peers.py runs and times them.
 
-Usage: python benchmarks/peer_programs.py a|b|c VIDEO [EXPORT STRIDE]
+Usage: python benchmarks/peer_programs.py a|b|c VIDEO [BUNDLE EXPORT STRIDE RUNTIME]
 """
 
 import json
@@ -9,12 +9,13 @@ import sqlite3
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from edge.runtime.bundle import STARTER, Bundle
+from edge.standard.choice import named_bundle
 
 # As in the product, so that no peer reports its use either.
 sys.modules["openvino.tools.ovc"] = None
@@ -67,13 +68,28 @@ def papers(video: str) -> dict:
     return {"frames_per_s": PAPER_FRAMES / sum(seconds[1:])}
 
 
-def skilled(video: str, exported: str, stride: str) -> dict:
-    """Grades three views and names the variety from the first, as we do, and records each fruit."""
-    from edge.runtime.backends import cpu_runner
+def classifier(graph: bytes, runtime: str) -> Callable[[np.ndarray], np.ndarray]:
+    """From crops to a model's first output, with the runtime's own defaults."""
+    if runtime == "openvino":
+        import openvino
 
-    bundle = Bundle.open(STARTER)
-    models = (bundle.manifest.grader, *bundle.manifest.members)
-    runners = [cpu_runner(model, bundle.read(model.onnx), os.cpu_count()) for model in models]
+        core = openvino.Core()
+        compiled = core.compile_model(core.read_model(graph), "CPU")
+        return lambda crops: compiled(crops)[0]
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # Several sessions whose threads spin would slow each other.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options)
+    return lambda crops: session.run(None, {"pictures_bgr": crops})[0]
+
+
+def skilled(video: str, bundle_name: str, exported: str, stride: str, runtime: str) -> dict:
+    """Shows three views of each fruit to the bundle's classifiers, and records each fruit."""
+    bundle = named_bundle(Path(bundle_name), None)
+    models = [model for model in bundle.manifest.models if model.side_px]
+    runners = [classifier(bundle.read(model.onnx), runtime) for model in models]
     db = sqlite3.connect(Path(video).with_name(f"peer-{os.getpid()}.sqlite"))
     db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE fruit (variety, grade)")
     viewed_at, said, counted = defaultdict(list), defaultdict(lambda: defaultdict(list)), set()
@@ -87,16 +103,15 @@ def skilled(video: str, exported: str, stride: str) -> dict:
             if box[0] > 5 and box[2] < width - 5 and apart and len(viewed_at[number]) < VIEWS:
                 viewed_at[number].append(box[0])
                 due.append((number, box))
-        for model, runner in zip(models, runners, strict=True):
-            some = [(n, box) for n, box in due if model is models[0] or len(viewed_at[n]) == 1]
-            if some:
-                outputs = runner.run(np.stack([crop(frame, box, model.side_px) for _, box in some]))
-                for (number, _), logits in zip(some, outputs["logits"], strict=True):
-                    said[number][model is models[0]].append(logits)
+        for model, run in zip(models, runners, strict=True) if due else ():
+            rows = run(np.stack([crop(frame, box, model.side_px) for _, box in due]))
+            for (number, _), row in zip(due, rows, strict=True):
+                said[number][model.name].append(row)
         for number in (number for number, _ in due if len(viewed_at[number]) == VIEWS):
-            varieties, grades = said[number][False], said[number][True]
+            heard = said.pop(number)
+            varieties = [row for one in bundle.manifest.members for row in heard[one.name]]
             with db:
-                row = int(np.mean(varieties, 0).argmax()), int(np.argmax(grades, 1).max())
+                row = int(np.mean(varieties, 0).argmax()), int(np.argmax(heard["grade"], 1).max())
                 db.execute("INSERT INTO fruit VALUES (?, ?)", row)
         counted |= {number for number, _ in due}
     return {"fruit": len(counted)}

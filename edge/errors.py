@@ -31,6 +31,10 @@ class EngineError(EdgeError):
     """An engine that does not suit this machine, and has to be built again."""
 
 
+class BuildError(EngineError):
+    """A build that failed for a cause that may pass, such as a lack of memory."""
+
+
 class StoreError(EdgeError):
     disk_is_full = False
 

@@ -5,45 +5,58 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import onnx
 
-from edge.errors import BundleError, EngineError, GpuError
+from edge.errors import BuildError, BundleError, EngineError, GpuError
 from edge.files import sha256
 from edge.parity.agreement import describe, parity_of, passes
 from edge.parity.known import repeats_known
 from edge.parity.samples import Samples
 from edge.parity.startup import samples_of
-from edge.runtime.backends import cpu_runner
+from edge.runtime.backends import cpu_runner, reference_runner, require_onnx_runtime
 from edge.runtime.bundle import Bundle
 from edge.runtime.graphs import expanded
 from edge.runtime.manifest import Engine, EngineBuild, Manifest, Model, Parity, Precision
 from edge.runtime.runner import InputShapes, Runner
-from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner, first_gpu
+from edge.runtime.tensorrt_runner import TensorRtRunner, first_gpu
 from export.engines import build_engine
-from export.precision import eight_bit, half_precision, offers_int8
+from export.half_precision import half_precision
 from export.publishing import BundleFolder
 
 log = logging.getLogger(__name__)
 
 # Raised when a change here should have every engine built again.
-BUILD_VERSION = 1
+BUILD_VERSION = 2
 PROBED_BATCHES = 2
 
 
 class Converter:
-    """`build` is the TensorRT to build with, or None for a CPU."""
+    """`build` is the TensorRT to build with, or None for a CPU.
 
-    def __init__(self, folder: BundleFolder, manifest: Manifest, build: EngineBuild | None) -> None:
-        self._folder, self._build = folder, build
+    With `retry`, a precision that failed to build in an earlier export is tried again.
+    """
+
+    def __init__(
+        self, folder: BundleFolder, manifest: Manifest, build: EngineBuild | None, *, retry: bool
+    ) -> None:
+        self._folder, self._build, self._retry = folder, build, retry
         self._bundle = Bundle(folder.path, manifest)
         ladder: tuple[Precision, ...] = ("int8", "fp16", "fp32") if build else ("int8", "fp32")
         self._ladder = ladder[ladder.index(manifest.precision) :]
         self._can_run = build is None or _has_gpu()
 
     def converted(self) -> Manifest:
+        before = self._bundle.manifest.engines
+        if before and self._build and before != self._build:
+            log.warning(
+                "The engines were built by %s, and this is %s: another board, JetPack or power "
+                "mode. All are built again, which can take a Jetson an hour.",
+                before,
+                self._build,
+            )
         return self._bundle.manifest.with_each_model(
             lambda model: model.model_copy(update={"engine": self._engine(model)}),
             engines=self._build,
@@ -64,26 +77,34 @@ class Converter:
             and self._folder.holds(model.engine.file)
         ):
             earlier = earlier or model.engine
-        if earlier and self._still_holds(model, earlier):
+        sound = earlier if earlier and self._still_holds(model, earlier) else None
+        if sound and not (sound.stopgap and self._retry):
             log.info("%s is unchanged.", model.name)
-            return earlier
+            return sound
         notes: list[str] = []
+        stopgap = bool(earlier and earlier.stopgap and not self._retry)
         for precision in self._ladder:
             try:
-                unchecked = earlier and not earlier.parity and earlier.precision == precision
+                reusable = earlier and (sound or not earlier.parity)
                 built = (
                     self._bundle.read(earlier.file)
-                    if earlier and unchecked
+                    if earlier and reusable and earlier.precision == precision
                     else self._built(model, precision)
                 )
                 parity = self._gate(model, built)
             except EngineError as error:
                 notes.append(f"{precision}: {error}")
+                stopgap |= isinstance(error, BuildError)
                 log.info("%s is passed over in %s", model.name, notes[-1])
                 continue
             file = self._folder.add(model.name, ".engine" if self._build else ".onnx", built)
             engine = Engine(
-                file=file, precision=precision, recipe=build_key, parity=parity, notes=tuple(notes)
+                file=file,
+                precision=precision,
+                recipe=build_key,
+                parity=parity,
+                notes=tuple(notes),
+                stopgap=stopgap and bool(notes),
             )
             self._folder.remember(build_key, engine)
             return engine
@@ -107,15 +128,20 @@ class Converter:
         if precision == "fp32" and not self._build:
             return stored
         graph = expanded(onnx.load_from_string(stored))
-        if precision == "int8" and not offers_int8(graph):
+        # Their attention would stay in FP32, and be slower than in FP16.
+        if precision == "int8" and any(n.op_type == "LayerNormalization" for n in graph.graph.node):
             raise EngineError("not offered for transformers.")
         log.info("Building %s in %s for %s", model.name, precision, self._build or "the CPU")
         if precision == "int8":
+            require_onnx_runtime("INT8")
+            from export.eight_bit import eight_bit
+
             batches = self._samples.for_calibration.batches(model.side_px)
             graph = eight_bit(graph, batches, for_tensorrt=bool(self._build))
         elif precision == "fp16":
             batches = self._samples.for_the_gate.batches(model.side_px)
-            graph = half_precision(graph, islice(batches, PROBED_BATCHES))
+            probed = islice(batches, PROBED_BATCHES)
+            graph = half_precision(graph, probed, partial(reference_runner, model))
         if not self._build:
             return bytes(graph.SerializeToString())
         shapes = InputShapes.of(model.side_px)
@@ -125,7 +151,7 @@ class Converter:
         if not self._can_run:
             return None
         log.info("Comparing %s with its source", model.name)
-        source = cpu_runner(model, self._bundle.read(model.onnx))
+        source = reference_runner(model, self._bundle.read(model.onnx))
         with self._runner(model, built) as runner:
             parity = parity_of(source, runner, self._samples.for_the_gate.batches(model.side_px))
         if not passes(parity):
@@ -149,8 +175,8 @@ class Converter:
         if not self._build:
             yield cpu_runner(model, built)
             return
-        with Gpu(self._build) as gpu:
-            yield TensorRtRunner(model, built, gpu)
+        with TensorRtRunner(model, built, self._build) as runner:
+            yield runner
 
 
 def _has_gpu() -> bool:

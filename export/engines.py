@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,7 +14,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress, TaskID, TimeElapsedColumn
 
-from edge.errors import EngineError
+from edge.errors import BuildError, EngineError
 from edge.files import sha256, write_whole
 from edge.runtime.manifest import EngineBuild, Library
 from edge.runtime.runner import INPUT, InputShapes
@@ -53,19 +57,33 @@ def build_engine(
         config.set_timing_cache(cache, ignore_mismatch=False)
     columns = (*Progress.get_default_columns()[:2], TimeElapsedColumn())
     hidden = not sys.stderr.isatty()
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden) as bars:
+    bars = Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden)
+    with _deferred_interrupt() as interrupted, bars:
         # Held by name, since TensorRT keeps only a pointer to it.
-        monitor = _monitor(trt, bars)
+        monitor = _monitor(trt, bars, interrupted)
         config.progress_monitor = monitor
         plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise EngineError("TensorRT cannot build it. Its own message stands above.")
+        raise BuildError("TensorRT cannot build it. Its own message stands above.")
     if cache is not None:
         write_whole(cache_file, bytes(cache.serialize()))
     return bytes(plan)
 
 
-def _monitor(trt: Any, bars: Progress) -> Any:
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Ctrl+C is raised once TensorRT has returned, since it swallows what its callbacks raise."""
+    interrupted = threading.Event()
+    usual = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if interrupted.is_set():
+        raise KeyboardInterrupt
+
+
+def _monitor(trt: Any, bars: Progress, interrupted: threading.Event) -> Any:
     """A bar for each phase of a build, which on a Jetson takes minutes."""
     tasks: dict[str, TaskID] = {}
 
@@ -76,7 +94,7 @@ def _monitor(trt: Any, bars: Progress) -> Any:
         def step_complete(self, phase_name: str, step: int) -> bool:
             if phase_name in tasks:
                 bars.update(tasks[phase_name], completed=step + 1)
-            return True
+            return not interrupted.is_set()
 
         def phase_finish(self, phase_name: str) -> None:
             if phase_name in tasks:

@@ -60,7 +60,7 @@ def export(order: Order, config: Config) -> Manifest:
         if order.frames:
             samples = samples_from(order.frames, Bundle(folder.path, manifest), config)
             changes["samples"] = folder.add("samples", ".npz", samples.as_file())
-        return _finish(folder, manifest.model_copy(update=changes))
+        return _finish(folder, manifest.model_copy(update=changes), retry=True)
 
 
 def refresh(path: Path) -> Manifest:
@@ -100,12 +100,12 @@ def _is_converted_here(manifest: Manifest) -> bool:
     return manifest.target == "cuda" or is_jetson()
 
 
-def _finish(folder: BundleFolder, manifest: Manifest) -> Manifest:
+def _finish(folder: BundleFolder, manifest: Manifest, *, retry: bool = False) -> Manifest:
     for file in portable(manifest).files:
         Bundle(folder.path, manifest).read(file)
     if _is_converted_here(manifest):
         build = None if manifest.target == "cpu" else describe_builder()
-        manifest = Converter(folder, manifest, build).converted()
+        manifest = Converter(folder, manifest, build, retry=retry).converted()
     else:
         manifest = portable(manifest)
     folder.publish(manifest)

@@ -29,6 +29,10 @@ def print_summary(folder: Path, manifest: Manifest) -> None:
     console.print(table)
     if any(model.engine and not model.engine.parity for model in manifest.models):
         print("No GPU can run the engines here. The service checks them at its first start.")
+    if any(model.engine and model.engine.stopgap for model in manifest.models):
+        again = ("--target", manifest.target, "--from", str(folder), "--out", str(folder))
+        print("A build failed, perhaps for lack of memory. To try it again, free some and run:")
+        print(f"  edge-export {shlex.join(again)}")
     if manifest.target == "jetson" and not manifest.engines:
         name = shlex.quote(folder.resolve().name)
         print(f"{folder} is a portable bundle. Engines have to be built on the Jetson itself.")

@@ -49,6 +49,7 @@ unit=$root/etc/systemd/system/edge-grade.service
 kiosk=$root/etc/systemd/system/edge-grade-kiosk.service
 sysusers=$root/etc/sysusers.d/edge-grade.conf
 tmpfiles=$root/etc/tmpfiles.d/edge-grade.conf
+usb_rules=$root/etc/udev/rules.d/70-edge-grade.rules
 links=("$root"/usr/local/bin/edge-{grade,export})
 cuda=$root/usr/local/cuda
 # Not the PATH's: a conda or pyenv Python cannot see JetPack's TensorRT.
@@ -82,6 +83,30 @@ read_board() {
     esac
 }
 
+# The mode sets the GPU's multiprocessors, and engines hold for one number of them.
+settle_power_mode() {
+    local mode better number answer=y
+    [[ ! -e $state/bundle/manifest.json ]] || return 0
+    read -r mode better number < <("$python" -IB "$checkout/systemd/power_mode.py" "$root/") || return 0
+    say "Power mode $mode holds the GPU back, and a later change has every engine built again."
+    say "If the supply and the cooling allow $better, first run: sudo nvpmodel -m $number"
+    if [[ -t 0 ]] && ! $dry_run; then
+        read -r -p "Install in $mode even so? [y/N] " answer || true
+    fi
+    [[ $answer == [yY]* ]] || fail "Nothing has changed. Set the power mode, and run this again."
+}
+
+install_from_apt() {
+    run "$apt_get" update && run env DEBIAN_FRONTEND=noninteractive "$apt_get" install --yes "$@"
+}
+
+install_missing() {
+    local states
+    # shellcheck disable=SC2016
+    states=$("$root/usr/bin/dpkg-query" --show --showformat '${db:Status-Status}\n' "$@" 2>&1) || true
+    [[ $(sort -u <<<"$states") == installed ]] || install_from_apt --no-install-recommends "$@"
+}
+
 install_packages() {
     local packages=()
     finds ensurepip || packages+=(python3-venv)
@@ -89,10 +114,11 @@ install_packages() {
     compgen -G "$root/usr/include/python3*/Python.h" >/dev/null || packages+=(python3-dev)
     [[ -x $root/usr/bin/g++ && -x $root/usr/bin/make ]] || packages+=(build-essential)
     { [[ -x $cuda/bin/nvcc ]] && finds tensorrt && finds cv2; } || packages+=(nvidia-jetpack)
-    if ((${#packages[@]})); then
-        run "$apt_get" update
-        run env DEBIAN_FRONTEND=noninteractive "$apt_get" install --yes "${packages[@]}"
-    fi
+    ((${#packages[@]} == 0)) || install_from_apt "${packages[@]}"
+    # WebKit, since Ubuntu's other browsers are snaps, which may not start on JetPack 6.
+    ! $with_kiosk || install_missing python3-gi gir1.2-webkit2-4.1 xinit xserver-xorg xserver-xorg-legacy x11-xserver-utils
+    install_missing python3-gi gir1.2-aravis-0.8 ||
+        say "Warning: Aravis was not installed. Only GigE and USB3 Vision cameras need it."
 }
 
 install_program() {
@@ -136,6 +162,7 @@ keep_jetpack_opencv() {
 install_settings() {
     run install -D -m 644 "$checkout/systemd/sysusers.conf" "$sysusers"
     run install -D -m 644 "$checkout/systemd/tmpfiles.conf" "$tmpfiles"
+    run install -D -m 644 "$checkout/systemd/usb3-vision.rules" "$usb_rules"
     run systemd-sysusers --root "$root/" "$sysusers"
     if [[ ! -e $config ]]; then
         # By the environment, so that a password in the source is not printed with the step.
@@ -148,11 +175,8 @@ install_settings() {
 }
 
 install_kiosk() {
-    run env DEBIAN_FRONTEND=noninteractive "$apt_get" install --yes --no-install-recommends \
-        xinit xserver-xorg xserver-xorg-legacy x11-xserver-utils chromium-browser
-    run install -m 755 "$checkout/systemd/kiosk.sh" "$venv/bin/edge-grade-kiosk"
+    run install -m 755 "$checkout/systemd/kiosk.py" "$venv/bin/edge-grade-kiosk"
     run install -D -m 644 "$checkout/systemd/edge-grade-kiosk.service" "$kiosk"
-    run "$systemctl" set-default multi-user.target
     run "$systemctl" enable edge-grade-kiosk
 }
 
@@ -212,6 +236,8 @@ install_line() {
         fail "Name the camera, for example: sudo systemd/install.sh --source csi:0"
     [[ ! $weights || -e $weights/model.safetensors || -e $weights/siglip2-picture-tower.bin ]] ||
         fail "There is no model.safetensors in $weights. docs/bundles.md says where to get it."
+    [[ ! -e $kiosk ]] || with_kiosk=true
+    settle_power_mode
     offer_standard_bundle
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
@@ -244,7 +270,7 @@ uninstall_line() {
         run "$systemctl" disable --now edge-grade-kiosk
         run "$systemctl" set-default graphical.target
     fi
-    run rm -rf "$venv" "$unit" "$kiosk" "$sysusers" "$tmpfiles" "${links[@]}"
+    run rm -rf "$venv" "$unit" "$kiosk" "$sysusers" "$tmpfiles" "$usb_rules" "${links[@]}"
     run "$systemctl" daemon-reload
     say "Kept: ${config%/*}, $state, and the user edge-grade, who owns the records."
 }

@@ -72,6 +72,18 @@ def commands(tmp_path):
     return Commands(tmp_path)
 
 
+@pytest.fixture
+def screen(commands):
+    with subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24"],
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as server:
+        commands.environment["DISPLAY"] = f":{server.stdout.readline().strip()}"
+        yield server
+        server.terminate()
+
+
 @pytest.fixture(scope="session")
 def photos():
     if not PHOTOS.is_dir():

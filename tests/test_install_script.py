@@ -27,14 +27,16 @@ echo "${0##*/} $* ${CMAKE_ARGS-}" >>"$CALLS"
 """
 PROGRAMS = {
     "usr/bin/apt-get": "",
+    "usr/bin/dpkg-query": '[[ $* != *"${ABSENT:-nothing}"* ]] && echo installed',
     "usr/bin/systemctl": "",
     "usr/bin/g++": "",
     "usr/bin/make": "",
     "usr/local/cuda/bin/nvcc": "",
     "usr/sbin/runuser": 'shift 3; exec "$@"',
-    "usr/bin/python3": """
-        [[ $2 != venv ]] || { mkdir -p "$4"; cp -r "$ROOT/new-venv/bin" "$4"; }
-        [[ $2 != *numpy.__version__* && ${3-} != "${ABSENT:-nothing}" ]]""",
+    "usr/bin/python3": f"""
+        [[ $1 != -IB ]] || exec {sys.executable} "$@"
+        [[ $2 != venv ]] || {{ mkdir -p "$4"; cp -r "$ROOT/new-venv/bin" "$4"; }}
+        [[ $2 != *numpy.__version__* && ${{3-}} != "${{ABSENT:-nothing}}" ]]""",
     "new-venv/bin/python": f"""
         case $* in
         *'[llm]'*) touch "$0.llama" ;;
@@ -201,7 +203,7 @@ def test_a_dry_run_prints_the_steps_and_changes_nothing(board):
     assert "nvidia-jetpack" in said
     assert "'enable' 'edge-grade'" in said
     assert board.files() == before
-    assert {call.split()[1] for call in board.calls.splitlines()} == {"-Ic"}
+    assert {call.split()[1] for call in board.calls.splitlines()} == {"-Ic", "-IB", "--show"}
     board.install("--source", "csi:0")
     before = board.files()
     board.install("--uninstall", "--dry-run")
@@ -275,10 +277,32 @@ def test_it_refuses_before_it_changes_anything(board, release, arguments, messag
 
 
 def test_the_kiosk_comes_and_goes_with_the_line(board):
-    board.install("--source", "csi:0", "--kiosk")
+    board.install("--source", "csi:0", "--kiosk", ABSENT="webkit")
+    assert re.search(r"apt-get update \napt-get install .*webkit", board.calls)
+    assert "set-default" not in board.calls
     unit = board.root / "etc/systemd/system/edge-grade-kiosk.service"
     assert "/opt/edge-grade/bin/edge-grade-kiosk" in unit.read_text()
     assert (board.root / "opt/edge-grade/bin/edge-grade-kiosk").exists()
     assert "systemctl enable edge-grade-kiosk" in board.calls
+    unit.write_text("an earlier release's")
+    board.install()
+    assert "OnFailure=display-manager.service" in unit.read_text()
     board.install("--uninstall")
     assert ("set-default graphical.target" in board.calls, unit.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(("typed", "goes_on"), [(b"y\n", True), (b"\n", False), (None, True)])
+def test_a_low_power_mode_is_settled_before_anything_is_built(board, typed, goes_on):
+    modes = ("POWER_MODEL ID=0 NAME=15W", "POWER_MODEL ID=1 NAME=25W", "PM_CONFIG DEFAULT=0")
+    board.write("etc/nvpmodel.conf", "".join(f"< {line} >\n" for line in modes))
+    keys, terminal = os.openpty()
+    os.write(keys, typed or b"")
+    keyboard = terminal if typed else subprocess.DEVNULL
+    assert "nvpmodel -m 1" in board.install("--source", "0", keyboard=keyboard, fails=not goes_on)
+    assert ("edge-export" in board.calls, board.config.exists()) == (goes_on, goes_on)
+
+
+def test_a_line_installs_even_if_aravis_does_not(board):
+    said = board.install("--source", "0", ABSENT="aravis", FAILING="apt-get install*")
+    assert "Aravis was not installed" in said
+    assert "The line is running" in said

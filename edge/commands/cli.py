@@ -44,6 +44,23 @@ app.add_typer(backup.app)
 app.add_typer(sorter.app, name="sorter")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"edge-grade {version('edge-grade')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def _describe(fruit: dict[str, Any]) -> str:
     doubts = f" ({', '.join(fruit['doubts'])})" if fruit["doubts"] else ""
     traits = "".join(f"{fruit[kind]}, " for kind in get_args(TraitKind) if fruit[kind])

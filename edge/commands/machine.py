@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import grp
 import importlib
-import math
 import os
 import pwd
 import re
@@ -72,13 +71,11 @@ def power(board: Jetson) -> str:
             f"/{POWER_MODES_FILE} does not list the current power mode. See sudo nvpmodel -q, and "
             "choose one with sudo nvpmodel -m ID."
         )
-    # MAXN has no budget, and may throttle in a closed box. The highest budget is good enough.
-    budgets = [m for m in board.power_modes if m.budget_w and m.budget_w < math.inf]
-    best = max(budgets, key=lambda m: m.budget_w or 0, default=mode)
-    if mode.budget_w and mode.budget_w < (best.budget_w or 0):
+    if best := board.better_power_mode:
         raise MachineError(
-            f"Power mode {mode.name} holds the GPU back. If the supply and the cooling allow "
-            f"{best.name}, run: sudo nvpmodel -m {best.id}"
+            f"Power mode {mode.name} holds the GPU back. A change of mode has the engines built "
+            "again at the next start, which can take an hour, so make it between shifts. If the "
+            f"supply and the cooling allow {best.name}, run: sudo nvpmodel -m {best.id}"
         )
     return f"mode {mode.name}"
 

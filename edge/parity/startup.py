@@ -11,7 +11,7 @@ from edge.files import sha256, write_whole
 from edge.parity.agreement import describe, parity_of, passes
 from edge.parity.known import repeats_known
 from edge.parity.samples import Samples
-from edge.runtime.backends import cpu_runner
+from edge.runtime.backends import reference_runner
 from edge.runtime.bundle import Bundle
 from edge.runtime.runner import Runner
 
@@ -42,7 +42,7 @@ def prove(bundle: Bundle, runners: Mapping[str, Runner], state: Path) -> None:
             "Comparing the unchecked engine '%s' with its source. This is done once.", model.name
         )
         batches = samples_of(bundle).for_the_gate.batches(model.side_px)
-        parity = parity_of(cpu_runner(model, bundle.read(model.onnx)), runner, batches)
+        parity = parity_of(reference_runner(model, bundle.read(model.onnx)), runner, batches)
         if not passes(parity):
             raise BundleError(
                 f"The engine '{model.name}' decides only {describe(parity)}. {remedy}"

@@ -2,25 +2,55 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
-from edge.errors import BundleError, EngineError
+from edge.errors import BundleError, ConfigError, EngineError
 from edge.runtime.bundle import Bundle
 from edge.runtime.graphs import with_integer_products
 from edge.runtime.manifest import Model
 from edge.runtime.openvino_runner import OpenVinoRunner, suits_this_cpu
 from edge.runtime.runner import CALLERS, InputShapes, Runner, side_by_side, usual_threads
-from edge.runtime.tensorrt_runner import Gpu, TensorRtRunner
+from edge.runtime.tensorrt_runner import TensorRtRunner
 from edge.settings.config import Config
 from edge.system.jetson import is_jetson
 
 
+@cache
+def onnx_runtime_starts() -> bool:
+    """On a Jetson it aborts the process if the power mode has taken CPU cores offline."""
+    if not is_jetson():
+        return True
+    trial = [sys.executable, "-c", "import onnxruntime"]
+    return subprocess.run(trial, capture_output=True).returncode == 0
+
+
+def require_onnx_runtime(purpose: str) -> None:
+    if not onnx_runtime_starts():
+        raise ConfigError(
+            f"{purpose} needs ONNX Runtime, which does not start on this Jetson. It aborts while "
+            "CPU cores are offline: choose a power mode with all of them, with sudo nvpmodel. "
+            "FP16 engines work without it."
+        )
+
+
 def cpu_runner(model: Model, graph: bytes, threads: int = 0) -> Runner:
-    """The reference that conversions are compared with."""
+    require_onnx_runtime("Running a model on the CPU")
     from edge.runtime.onnx_runner import OnnxRunner
 
     return OnnxRunner(model.name, InputShapes.of(model.side_px), graph, threads)
+
+
+def reference_runner(model: Model, graph: bytes) -> Runner:
+    """What conversions are compared with: plain FP32, on any machine."""
+    if onnx_runtime_starts():
+        return cpu_runner(model, graph)
+    from edge.runtime.numpy_runner import NumpyRunner
+
+    return NumpyRunner(model.name, InputShapes.of(model.side_px), graph)
 
 
 def _uses_openvino(bundle: Bundle, config: Config) -> bool:
@@ -51,8 +81,12 @@ def open_runners(bundle: Bundle, config: Config) -> Iterator[dict[str, Runner]]:
         return
     plans = {model.name: stored(model) for model in models}
     try:
-        with Gpu(manifest.engines) as gpu:
-            yield {m.name: TensorRtRunner(m, plans.pop(m.name), gpu) for m in models}
+        with ExitStack() as opened:
+            build, graphs = manifest.engines, config.cuda_graphs
+            yield {
+                m.name: opened.enter_context(TensorRtRunner(m, plans.pop(m.name), build, graphs))
+                for m in models
+            }
     except EngineError as error:
         raise BundleError(f"{error} {bundle.rebuild_advice}") from None
 

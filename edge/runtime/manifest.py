@@ -44,6 +44,8 @@ class Engine(Section):
     parity: Parity | None = None
     # Why the precision is higher than was asked.
     notes: tuple[str, ...] = ()
+    # A lower precision failed to build, and the next export tries it again.
+    stopgap: bool = False
 
 
 class Model(Section):

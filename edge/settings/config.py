@@ -188,6 +188,7 @@ class Config(Section):
     variety: str | None = None
     cpu: Literal["auto", "onnxruntime"] = "auto"
     threads: Count = Field(default=0, ge=0, le=256)
+    cuda_graphs: bool = True
     camera: CameraConfig = CameraConfig()
     cameras: dict[CameraNumber, MountedCamera] = Field(default_factory=dict)
     detector: DetectorConfig = DetectorConfig()

@@ -70,5 +70,12 @@ class Jetson:
         )
 
     @property
+    def better_power_mode(self) -> PowerMode | None:
+        """MAXN has no budget, and may throttle in a closed box. The highest budget is enough."""
+        now_w = self.power_mode.budget_w if self.power_mode else None
+        higher = [m for m in self.power_modes if now_w and now_w < (m.budget_w or 0) < math.inf]
+        return max(higher, key=lambda mode: mode.budget_w or 0, default=None)
+
+    @property
     def jetpack(self) -> str:
         return next(name for first, name in JETPACKS if self.l4t >= first)

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
+from importlib.metadata import version
 
 import cv2
 import numpy as np
@@ -124,18 +125,6 @@ def test_a_stream_s_password_is_never_shown(commands):
     assert "hunter2" not in refused.stderr + str(commands.json_lines("check", "--source", url))
 
 
-@pytest.fixture
-def screen(commands):
-    with subprocess.Popen(
-        ["Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24"],
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as server:
-        commands.environment["DISPLAY"] = f":{server.stdout.readline().strip()}"
-        yield server
-        server.terminate()
-
-
 def xdotool(commands, *arguments):
     run = subprocess.run(
         ["xdotool", *arguments],
@@ -213,3 +202,7 @@ def test_bench_names_a_rate_and_records_nothing(commands, belt_video):
     assert 0 < found["holds_fruit_per_s"] < found["fruit_per_s"]
     assert "grade, a view" in found["stages_ms"]
     assert not (commands.folder / "state").exists()
+
+
+def test_the_version_is_the_package_s(commands):
+    assert commands.run("edge-grade", "--version").stdout == f"edge-grade {version('edge-grade')}\n"

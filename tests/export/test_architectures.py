@@ -1,5 +1,7 @@
 """Every architecture of the papers: to ONNX, checked against PyTorch, and on to real engines."""
 
+from functools import partial
+
 import onnx
 import pytest
 import torch
@@ -9,9 +11,11 @@ from edge.runtime.onnx_runner import OnnxRunner
 from edge.runtime.runner import InputShapes
 from edge.runtime.tensorrt_runner import import_tensorrt, tensorrt_logger
 from export.checkpoints import Design
+from export.eight_bit import eight_bit
 from export.engines import build_engine
-from export.precision import eight_bit, half_precision, offers_int8
+from export.half_precision import half_precision
 from export.to_onnx import to_onnx
+from tests.export.tensorrt_rules import faults_for_tensorrt
 
 pytestmark = pytest.mark.heavy
 
@@ -77,17 +81,22 @@ def test_it_matches_pytorch_and_builds(tensorrt, tmp_path, role, backbone, side_
     assert expected.std() > 0
     assert found == pytest.approx(expected, rel=2e-3, abs=2e-3)
 
-    half = half_precision(onnx.load_from_string(source), [picture]).SerializeToString()
+    graph = half_precision(
+        onnx.load_from_string(source), [picture], partial(OnnxRunner, role, shapes)
+    )
+    assert faults_for_tensorrt(graph) == []
+    half = graph.SerializeToString()
     types = layer_types(tensorrt, half)
     heavy = types.get("CONVOLUTION", []) + types.get("MATRIX_MULTIPLY", [])
     assert heavy.count("HALF") > 0.9 * len(heavy)
     assert set(types.get("NORMALIZATION", [])) <= {"FLOAT"}
     assert len(build_engine(tensorrt, half, shapes, tmp_path)) > 0.4 * len(source)
 
-    assert offers_int8(onnx.load_from_string(source)) == has_int8
+    assert ("NORMALIZATION" not in types) == has_int8
     if has_int8:
         small = eight_bit(
             onnx.load_from_string(source), [picture], for_tensorrt=True
         ).SerializeToString()
+        assert faults_for_tensorrt(onnx.load_from_string(small)) == []
         assert layer_types(tensorrt, small)["QUANTIZE"].count("INT8") > 40
         assert build_engine(tensorrt, small, shapes, tmp_path)[1:4] == b"trt"

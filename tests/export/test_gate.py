@@ -1,7 +1,9 @@
 """What follows from an engine that is wrong, stale or unchecked, shown on a stand-in GPU."""
 
+import re
 import shlex
 import shutil
+import signal
 
 import pytest
 
@@ -20,6 +22,8 @@ CHECK = ("edge-grade", "check", "--bundle", "bundle")
 def on_stand_in(folder):
     commands = Commands(folder)
     commands.environment["PYTHONPATH"] = str(REPOSITORY / "tests" / "stand_in_gpu")
+    # Proving each graph would take the CPU most of these tests' time.
+    commands.environment["STAND_IN_GRAPHS"] = "refused"
     return commands
 
 
@@ -59,7 +63,7 @@ def test_sound_engines_pass_count_a_belt_and_exit_cleanly(commands, belt_video):
     assert len(commands.json_lines("run", "--source", belt_video, "--bundle", "bundle")) == 24
 
 
-def test_the_console_and_the_camera_share_the_gpu_s_one_thread(commands):
+def test_the_console_and_the_camera_share_the_gpu(commands):
     photo = as_jpeg(simulated_samples().crops[0])
     with serving(commands, bundle="bundle") as service:
         service.until_more_fruit()
@@ -116,8 +120,73 @@ def test_an_upgrade_and_a_kill_in_mid_export_lose_nothing(commands):
     assert manifest_of(commands) == before
     on_stand_in(commands.folder).run(*CHECK)
 
-    assert commands.run(*refresh).stderr.count("Building") == 1
+    assert re.findall(r"Building (\S+)", commands.run(*refresh).stderr) == ["grade", "skin"]
     assert manifest_of(commands).engines.version == "10.16.2"
     commands.run(*CHECK)
     kept = {path.name for path in (commands.folder / "bundle").glob("*.engine")}
     assert kept == {model.engine.file.name for model in manifest_of(commands).models}
+
+
+def test_a_change_of_power_mode_announces_its_rebuild(commands):
+    commands.environment["STAND_IN_MULTIPROCESSORS"] = "16"
+    with commands.start("edge-export", "--refresh", "--out", "bundle") as process:
+        first_line = process.stderr.readline()
+        process.kill()
+    assert "power mode. All are built again" in first_line
+
+
+def on_small_models(folder):
+    shutil.copytree(REPOSITORY / "tests" / "fixtures" / "bundle-2", folder / "small")
+    return on_stand_in(folder), ("edge-export", "--target=cuda", "--from=small", "--out=bundle")
+
+
+def test_ctrl_c_stops_a_build_and_lowers_no_aim(tmp_path):
+    commands, export = on_small_models(tmp_path)
+    commands.environment["STAND_IN_STALLS"] = "1"
+    with commands.start(*export) as process:
+        assert any("Stalled" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        log = process.communicate(timeout=60)[1]
+    assert (process.returncode, "passed over" in log) == (130, False)
+    on_stand_in(tmp_path).run(*export)
+    assert manifest_of(commands).grader.engine.precision == "fp16"
+
+
+def test_a_build_that_lacked_memory_is_tried_again_by_an_export_and_not_at_each_start(tmp_path):
+    commands, export = on_small_models(tmp_path)
+    commands.environment["STAND_IN_OUT_OF_MEMORY"] = "1"
+    (advice,) = [line for line in commands.run(*export).stdout.splitlines() if "--from" in line]
+    assert manifest_of(commands).grader.engine.precision == "fp32"
+    commands = on_stand_in(tmp_path)
+    assert "Building" not in commands.run("edge-export", "--refresh", "--out", "bundle").stderr
+    assert "--from" not in commands.run(*shlex.split(advice)).stdout
+    assert manifest_of(commands).grader.engine.precision == "fp16"
+
+
+def test_a_jetson_whose_onnx_runtime_aborts_builds_and_runs_engines(tmp_path):
+    commands, export = on_small_models(tmp_path)
+    (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import edge.runtime.backends as backends; backends.is_jetson = lambda: True"
+    )
+    commands.environment["PYTHONPATH"] += f":{tmp_path}"
+    commands.environment["STAND_IN_NUMPY"] = "1"
+    commands.run(*export)
+    assert all(model.engine.parity.cases for model in manifest_of(commands).models)
+    commands.run("edge-export", "--refresh", "--out", "bundle")
+    commands.run("edge-grade", "simulate", "--out", "belt.mp4", "--fruit", 1, "--step", 1)
+    commands.run("edge-grade", "run", "--source", "belt.mp4", "--bundle", "bundle")
+    (tmp_path / "exact.yaml").write_text("{cpu: onnxruntime, bundle: small}")
+    refusal = commands.run("edge-grade", "run", "--config", "exact.yaml", fails=True).stderr
+    assert "CPU cores are offline" in refusal
+
+
+@pytest.mark.parametrize("graphs", ["sound", "empty"])
+def test_cuda_graphs_are_used_only_if_they_repeat_the_plain_path(commands, belt_video, graphs):
+    commands.environment["STAND_IN_GRAPHS"] = graphs
+    ran = commands.run("edge-grade", "run", "--source", belt_video, "--bundle", "bundle", "--json")
+    assert len(ran.stdout.splitlines()) == 24
+    plain = {
+        m.name for m in manifest_of(commands).models if f"'{m.name}' runs without" in ran.stderr
+    }
+    assert len(plain) == (0 if graphs == "sound" else len(manifest_of(commands).models))

@@ -6,8 +6,9 @@ from onnx.reference import ReferenceEvaluator
 from edge.runtime.backends import cpu_runner
 from edge.runtime.bundle import STARTER, Bundle
 from edge.runtime.graphs import expanded
-from edge.runtime.runner import INPUT
-from export.precision import half_precision
+from edge.runtime.numpy_runner import NumpyRunner
+from edge.runtime.runner import INPUT, InputShapes
+from export.half_precision import half_precision
 
 
 def test_layers_whose_values_pass_the_range_of_fp16_stay_in_fp32():
@@ -24,11 +25,10 @@ def test_layers_whose_values_pass_the_range_of_fp16_stay_in_fp32():
     )
     pictures = np.array([[[[1, 100, 255]]]], np.uint8)
     # The reference evaluator really computes in FP16, which ONNX Runtime on a CPU does not.
-    values = ReferenceEvaluator(half_precision(model, [pictures])).run(
-        None, {INPUT: pictures}, intermediate=True
-    )
+    half = half_precision(model, [pictures], lambda g: NumpyRunner("test", InputShapes.of(1), g))
+    values = ReferenceEvaluator(half).run(None, {INPUT: pictures}, intermediate=True)
     assert values["logits"].ravel().tolist() == [1, 100, 255]
-    assert values["doubled"].dtype == np.float16
+    assert values["doubled.half"].dtype == np.float16
 
 
 def test_expanding_compact_weights_changes_no_result():

@@ -1,21 +1,24 @@
 """Stands in for standard TensorRT: its engine is the graph itself, run by ONNX Runtime.
 
 It shows what edge-grade does with an engine, sound or not. It shows nothing of TensorRT.
-STAND_IN_FAULT spoils the FP16 engines of heads: nan, wrong, or drifting after the first batch.
+STAND_IN_FAULT spoils the FP16 engines of heads: nan, wrong, or drifting in large batches.
 """
 
+import copy
 import math
 import os
+import sys
 import time
 from types import SimpleNamespace
 
 import numpy as np
-import onnxruntime
+from onnx.reference import ReferenceEvaluator
 from pycuda import driver
 
 __version__ = os.environ.get("STAND_IN_VERSION", "10.3.0")
 NetworkDefinitionCreationFlag = SimpleNamespace(STRONGLY_TYPED=1)
 MemoryPoolType = SimpleNamespace(WORKSPACE=0)
+ExecutionContextAllocationStrategy = SimpleNamespace(USER_MANAGED=2)
 IProgressMonitor = object
 
 
@@ -63,8 +66,17 @@ class Builder:
         return _Config()
 
     def build_serialized_network(self, network, config):
-        if b"heat" in network.graph and "STAND_IN_STALLS" in os.environ:
-            time.sleep(600)
+        while b"heat" in network.graph and "STAND_IN_STALLS" in os.environ:
+            # As the real one does, it takes an exception in the monitor for a request to stop.
+            try:
+                print("Stalled", file=sys.stderr, flush=True)
+                time.sleep(0.1)
+                if not config.progress_monitor.step_complete("stalled", 0):
+                    return None
+            except KeyboardInterrupt:
+                return None
+        if b"heat.half" in network.graph and "STAND_IN_OUT_OF_MEMORY" in os.environ:
+            return None
         return network.graph + __version__.encode().ljust(16)
 
 
@@ -79,20 +91,33 @@ class Runtime:
 
 class _Engine:
     def __init__(self, graph):
-        self._session = onnxruntime.InferenceSession(graph)
-        self._tensors = {
-            t.name: t for t in self._session.get_inputs() + self._session.get_outputs()
-        }
-        self.num_io_tensors = len(self._tensors)
-        is_half_head = "heat" in self._tensors and b"graph_output_cast" in graph
-        self._fault = os.environ.get("STAND_IN_FAULT") if is_half_head else None
-        self._addresses, self._shape, self._runs = {}, (), 0
+        if "STAND_IN_NUMPY" in os.environ:
+            self._session = ReferenceEvaluator(graph)
+            outputs = self._session.output_names
+        else:
+            import onnxruntime
 
-    def create_execution_context(self):
-        return self
+            self._session = onnxruntime.InferenceSession(graph)
+            outputs = [output.name for output in self._session.get_outputs()]
+        self._tensors = ["pictures_bgr", *outputs]
+        self.num_io_tensors = len(self._tensors)
+        is_half_head = b"heat.half" in graph
+        self._fault = os.environ.get("STAND_IN_FAULT") if is_half_head else None
+        self._addresses, self._shape = {}, ()
+
+    def create_execution_context(self, strategy=None):
+        execution = copy.copy(self)
+        execution._addresses, execution._has_memory = {}, strategy is None
+        return execution
+
+    def update_device_memory_size_for_shapes(self):
+        return 100
+
+    def set_device_memory(self, address, size):
+        self._has_memory = len(driver.MEMORY[address]) >= size
 
     def get_tensor_name(self, index):
-        return list(self._tensors)[index]
+        return self._tensors[index]
 
     def set_input_shape(self, name, shape):
         self._shape = tuple(shape)
@@ -113,13 +138,15 @@ class _Engine:
         self._addresses[name] = address
 
     def execute_async_v3(self, stream):
-        driver.require_context()
+        driver.enqueue(stream, self._execute)
+        return self._has_memory
+
+    def _execute(self):
         source, *names = self._tensors
         pictures = driver.MEMORY[self._addresses[source]][: math.prod(self._shape)]
         outputs = self._session.run(names, {source: pictures.reshape(self._shape)})
-        self._runs += 1
-        factors = {"nan": np.nan, "wrong": -1, "drifting": 0.1 if self._runs > 1 else 1}
+        drifts = len(pictures) > 4 * math.prod(self._shape[1:])
+        factors = {"nan": np.nan, "wrong": -1, "drifting": 0.1 if drifts else 1}
         for name, output in zip(names, outputs, strict=True):
             spoilt = output * np.float32(factors.get(self._fault, 1))
             driver.MEMORY[self._addresses[name]][: output.nbytes] = spoilt.view(np.uint8).ravel()
-        return True

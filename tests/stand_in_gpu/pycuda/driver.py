@@ -1,6 +1,7 @@
 """Stands in for pycuda where there is no GPU. It keeps the real one's rules on threads."""
 
 import atexit
+import ctypes
 import os
 import threading
 
@@ -54,7 +55,8 @@ class Device:
 
 
 class Stream:
-    handle = 1
+    def __init__(self, flags):
+        self.handle = id(self)
 
     def synchronize(self):
         require_context()
@@ -67,8 +69,9 @@ def pagelocked_empty(size, dtype):
 
 def mem_alloc(size):
     require_context()
-    MEMORY[len(MEMORY) + 1] = np.zeros(size, np.uint8)
-    return len(MEMORY)
+    memory = np.zeros(size, np.uint8)
+    MEMORY[id(memory)] = memory
+    return id(memory)
 
 
 def memcpy_htod_async(address, host, stream):
@@ -79,3 +82,45 @@ def memcpy_htod_async(address, host, stream):
 def memcpy_dtoh_async(host, address, stream):
     require_context()
     host.view(np.uint8).ravel()[:] = MEMORY[address][: host.nbytes]
+
+
+def enqueue(stream, work):
+    """Does the work, unless the stream is being recorded."""
+    require_context()
+    if stream in _Library.recording:
+        _Library.recording[stream].append(work)
+    else:
+        work()
+
+
+class _Library:
+    """libcuda's graphs. With STAND_IN_GRAPHS they are refused, or launch nothing when empty."""
+
+    recording, graphs = {}, {}
+
+    def __getattr__(self, name):
+        if os.environ.get("STAND_IN_GRAPHS") == "refused":
+            return lambda *_: 900
+        calls = {
+            "cuStreamBeginCapture_v2": lambda stream, _: self.recording.update({stream.value: []}),
+            "cuStreamEndCapture": lambda s, out: self._keep(self.recording.pop(s.value), out),
+            "cuGraphInstantiateWithFlags": lambda out, g, _: self._keep(self.graphs[g.value], out),
+            "cuGraphLaunch": self._launch,
+        }
+        return calls.get(name, lambda graph: self.graphs.__delitem__(graph.value))
+
+    def _keep(self, works, out):
+        kept = list(works)
+        out._obj.value, self.graphs[id(kept)] = id(kept), kept
+
+    def _launch(self, graph, stream):
+        for work in (
+            [] if os.environ.get("STAND_IN_GRAPHS") == "empty" else self.graphs[graph.value]
+        ):
+            enqueue(stream.value, work)
+
+
+_real_library = ctypes.CDLL
+ctypes.CDLL = lambda name, *a, **k: (
+    _Library() if name == "libcuda.so.1" else _real_library(name, *a, **k)
+)
