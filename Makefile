@@ -6,7 +6,8 @@ JETPACK6 ?= .venv-jetpack6
 MEDIAMTX := $(VENV)/mediamtx/bin/mediamtx
 INSTALLED ?= /opt/edge-grade
 
-.PHONY: run test lint format test-heavy test-long test-jetpack6 test-llama resolve-aarch64 jetson-test
+.PHONY: run test lint format test-heavy test-long test-jetpack6 test-llama resolve-aarch64 jetson-test \
+	test-python312 test-aarch64 test-gpu gpu-kit
 
 run: $(VENV)/.core
 	$(BIN)/edge-grade run --out runs/overlay.mp4 $(ARGS)
@@ -30,7 +31,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/shellcheck .ci/run systemd/*.sh tests/*.sh
+	$(BIN)/shellcheck .ci/run systemd/*.sh tests/*.sh benchmarks/*.sh
 
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix --select I .
@@ -55,6 +56,31 @@ resolve = $(BIN)/python -c 'import importlib.metadata as m; print(*m.requires("e
 resolve-aarch64: $(VENV)/.dev
 	$(call resolve,3.10,2_35)
 	$(call resolve,3.12,2_39)
+
+# The installed service on JetPack 7's Python.
+test-python312:
+	micromamba create --quiet --yes --prefix $(abspath .venv-python312) --channel conda-forge python=3.12 pip
+	.venv-python312/bin/pip install --quiet .
+	tests/run_installed.sh $(abspath .venv-python312)/bin/python
+
+# The installed service on JetPack 6's Python and aarch64 wheels, under qemu-user-static.
+ARM := $(abspath .venv-aarch64)
+test-aarch64: $(VENV)/.dev
+	CONDA_OVERRIDE_GLIBC=2.35 micromamba create --quiet --yes --no-pyc --prefix $(ARM) --platform linux-aarch64 \
+		--channel conda-forge python=3.10 sysroot_linux-aarch64=2.34
+	set -f; for packages in '. numpy<2' '--reinstall --no-deps opencv-python-headless==4.8.*'; do \
+		$(BIN)/uv pip install --quiet --python $(BIN)/python --python-version 3.10 \
+		--python-platform aarch64-manylinux_2_34 --target $(ARM)/lib/python3.10/site-packages $$packages || exit; done
+	tests/run_installed.sh qemu-aarch64-static -L $(ARM)/aarch64-conda-linux-gnu/sysroot \
+		-E LD_LIBRARY_PATH=$(ARM)/lib $(ARM)/bin/python
+
+# All that needs a GPU: here, or packed for a machine that has no network.
+test-gpu: $(VENV)/.core
+	$(BIN)/python -c 'import pycuda' 2>/dev/null || $(BIN)/pip install --quiet --editable '.[cuda]'
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
+
+gpu-kit:
+	benchmarks/pack_for_gpu.sh $(PYTHON) $(abspath runs/gpu-kit)
 
 # For a Jetson, after systemd/install.sh. Root reads the line's settings and tries the unit.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

@@ -1,6 +1,7 @@
 """Times what only shows in a running service: readiness, decisions, viewers and the host's share.
 
-Usage: python benchmarks/live.py [MODEL.gguf]   (with a model, also while it writes notes)
+Usage: python benchmarks/live.py CUTOUTS [MODEL.gguf]
+CUTOUTS is a folder of fruit on white. With a model, decisions are also timed while it writes notes.
 """
 
 import socket
@@ -10,10 +11,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import cv2
 import httpx
 from commands import film_usual_belt, free_port, metrics, serving
 
@@ -23,9 +25,9 @@ from edge.lots.active import ActiveLot
 from edge.recipes import Recipe
 from edge.runtime.runner import Runner
 from edge.service.steps import Steps
-from edge.settings.config import Config
+from edge.settings.config import STANDARD_NAME, Config
 
-WATCH_S, VIEWER_ROUNDS, VIEWING_S = 50, 6, 4
+WATCH_S, VIEWER_ROUNDS, VIEWING_S = 50, 4, 3
 
 
 @contextmanager
@@ -77,7 +79,7 @@ def five_viewers(client: httpx.Client) -> Iterator[None]:
 
 def time_viewers(folder: Path) -> None:
     """With the loop flat out, and the viewers' own work on the same cores."""
-    film_usual_belt(folder / "long.mp4", fruit=4000)
+    film_usual_belt(folder / "long.mp4", fruit=2000)
     rates = {False: [], True: []}
     with serving(folder, source=str(folder / "long.mp4")) as client:
         for watched in (False, True) * VIEWER_ROUNDS:
@@ -93,6 +95,12 @@ def time_viewers(folder: Path) -> None:
     )
 
 
+class AtOnce(Executor):
+    def submit(self, job, /, *arguments):
+        (done := Future()).set_result(job(*arguments))
+        return done
+
+
 def time_host(video: Path) -> None:
     """All but the models and the decoder: the second pass is given the first one's outputs."""
     run, outputs = Runner.run, {}
@@ -101,23 +109,26 @@ def time_host(video: Path) -> None:
         key = runner.name, pictures[:, ::16, ::16].tobytes()
         return outputs[key] if key in outputs else outputs.setdefault(key, run(runner, pictures))
 
-    Runner.run, config, lot = remembered, Config(), ActiveLot(1, Recipe(name="any"))
-    with open_grader(config) as grader, ThreadPoolExecutor(1) as helper:
+    cv2.setNumThreads(1)  # as in the service
+    config, lot = Config(bundle=STANDARD_NAME, state=video.parent), ActiveLot(1, Recipe(name="any"))
+    Runner.run, helper = remembered, AtOnce()
+    with open_grader(config) as grader:
         for _ in range(2):
             steps, spent_s = Steps(grader, config, lambda: 0, helper), []
             for frame in open_source(str(video), config.camera).frames:
                 started_s = time.perf_counter()
                 steps.decide(steps.follow(frame), lot)
-                helper.submit(bool).result()
                 spent_s.append(time.perf_counter() - started_s)
     print(f"The host's share: {statistics.mean(spent_s) * 1000:.2f} ms a frame")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        film_usual_belt(belt := Path(scratch, "belt.mp4"))
-        time_decisions(belt, "Alone")
-        for model in sys.argv[1:]:
+        cutouts, *models = sys.argv[1:] or sys.exit(__doc__)
+        film_usual_belt(belt := Path(scratch, "belt.mp4"), photos=Path(cutouts))
+        for bundle in ("standard", "starter"):
+            time_decisions(belt, bundle, bundle=bundle)
+        for model in models:
             time_decisions(belt, "While notes are written", notes=True, writer={"model": model})
         time_viewers(Path(scratch))
         time_host(belt)

@@ -1,13 +1,15 @@
 """Times each command and interface on small and large inputs, as whole processes.
 
-Usage: python benchmarks/wide.py [photos] [videos] [gallery] [records] [export]
+Usage: python benchmarks/wide.py [photos] [videos] [gallery] [records] [export] [cameras] [standard]
 """
 
+import json
 import sqlite3
 import sys
 import tempfile
 import time
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -106,6 +108,8 @@ def records(folder: Path) -> None:
     for options in (("html",), ("json", "--recipe", "eu-lemons"), ("csv",)):
         run = edge_grade("report", "--state", folder, "--format", *options)
         show(f"report of {RECORDS // LOTS:,} fruit, {' '.join(options)}", run)
+    show("totals", edge_grade("totals", "--simulated", "--state", folder))
+    show("backup", edge_grade("backup", folder / "backup.zip", "--state", folder))
     with serving(folder, simulator={"fruit": 5000}) as client:
         report = f"lots/{LOTS}/report"
         for path in (
@@ -114,12 +118,18 @@ def records(folder: Path) -> None:
             "lots",
             "lots/1/fruit",
             "fruit/7",
+            "lots/1/review",
+            "lots/totals",
+            "setup/readings",
             report,
             f"{report}?format=csv",
         ):
             started_s = time.monotonic()
             client.get(f"/api/{path}").raise_for_status()
             print(f"/api/{path}, while grading: {(time.monotonic() - started_s) * 1000:.0f} ms")
+        started_s, tried = time.monotonic(), {"name": "tried", "strictness": 2}
+        client.post(f"/api/lots/{LOTS}/trial", json=tried).raise_for_status()
+        print(f"A recipe's trial, while grading: {(time.monotonic() - started_s) * 1000:.0f} ms")
 
 
 def export(folder: Path) -> None:
@@ -136,8 +146,35 @@ def export(folder: Path) -> None:
         show(f"edge-export --target {target}", run, f"; exit status {run.status}")
 
 
+def cameras(folder: Path) -> None:
+    for count in (1, 2, 4):
+        (own := folder / f"{count}").mkdir()
+        belt = {"cameras": count, "camera_offset": 0.3, "fruit": 100, "stops": False, "seed": 45}
+        (own / "belt.yaml").write_text(json.dumps({"simulator": belt}))
+        edge_grade("simulate", "--out", own / "belt.mp4", "--config", own / "belt.yaml")
+        line = ["--state", own, *chain(*(("--source", one) for one in sorted(own.glob("*.mp4"))))]
+        if count > 1:
+            show(f"Aligning {count} cameras", edge_grade("align", *line))
+        run = edge_grade("run", "--headless", "--json", *line)
+        show(f"Grading with {count}", run, f"; {len(run.lines)} of 100")
+
+
+def standard(folder: Path) -> None:
+    """Lessons and what goes with them, with the standard bundle."""
+    for count in (50, 500):
+        state, good = ("--state", folder / f"state-{count}"), single_fruit(folder, count)
+        show(f"A lesson of {count}", edge_grade("teach", "apple", good, "--grade", "good", *state))
+        show("  lessons", edge_grade("lessons", *state))
+        show("  then one photo", edge_grade("image", good / "0.jpg", *state))
+        show("  backup", edge_grade("backup", folder / f"{count}.zip", *state))
+        show("  lesson remove", edge_grade("lesson", "remove", 1, *state))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (photos, videos, gallery, records, export)}
+    parts = {
+        part.__name__: part
+        for part in (photos, videos, gallery, records, export, cameras, standard)
+    }
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

@@ -21,6 +21,8 @@ MAX_SKIPPED = 6
 MAX_STRAY = 0.08
 # A fruit that is found only faintly needs every chance, so none is skipped for a while.
 CLEAR_SCORE, WARY_SEARCHES = 0.4, 3
+# One that has been found so often, and never missed, can do without.
+RELIABLE_HITS = 5
 # Of the latest frames, in the fit of the speed. The oldest damps noise, but hides a sudden stop.
 SPEED_WEIGHTS = np.array([0.3, 1, 1, 1])
 
@@ -187,7 +189,8 @@ class BeltFollower:
     def _set_stride(self, found: Detections, whole: list[Track], strays_px: Floats) -> None:
         """The stride grows while every fruit is found clearly, and where the belt took it."""
         missed = any(track.missed and not track.fixed for track in self.tracker.tracks)
-        if found.hint_of_more or any(track.score < CLEAR_SCORE for track in whole):
+        faint = (track for track in whole if track.score < CLEAR_SCORE)
+        if found.hint_of_more or any(t.misses or t.hits < RELIABLE_HITS for t in faint):
             self._may_skip = -WARY_SEARCHES
         elif self._may_skip < 0:
             self._may_skip += 1

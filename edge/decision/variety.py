@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
+from operator import is_
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class VarietyJudge:
         self.gallery_models = tuple(head.model for head in self._heads.gallery)
         # Only the `Teacher` changes it, and then replaces it whole.
         self.references = references
+        self._last_fusion: tuple[Sequence[Evidence], Floats] = (), np.zeros(0)
 
     @property
     def first_models(self) -> list[str]:
@@ -122,7 +124,14 @@ class VarietyJudge:
         return float(sigmoid(np.array([np.mean(logits) for logits in heard if logits])).mean())
 
     def probabilities(self, evidence: Sequence[Evidence]) -> Floats:
-        """The fusion of those members that have been asked."""
+        """The fusion of those members that have been asked. A decision wants it many times."""
+        fused_of, fused = self._last_fusion
+        if len(fused_of) != len(evidence) or not all(map(is_, fused_of, evidence)):
+            fused = self._fused(evidence)
+            self._last_fusion = tuple(evidence), fused
+        return fused
+
+    def _fused(self, evidence: Sequence[Evidence]) -> Floats:
         heard = [head for head in self._heads.variety if have_outputs([head.model], evidence)]
         members = [self._limits.members.get(head.model, MemberCalibration()) for head in heard]
         return fuse(

@@ -42,11 +42,15 @@ def blur_and_smear(crop_bgr: Picture) -> tuple[float, float]:
 
 def _unpadded(small: Picture) -> Picture:
     """The grey that pads a crop at the picture's edge would pass for a sharp, strong edge."""
-    rows, columns = (np.flatnonzero(np.ptp(small, axis=(axis, 2))) for axis in (1, 0))
+    rows, columns = map(_uneven_rows, (small, cv2.transpose(small)))
     if not len(rows) * len(columns):
         return small
     seen = small[rows[0] + 1 : rows[-1], columns[0] + 1 : columns[-1]]
     return seen if min(seen.shape[:2]) > 8 else small
+
+
+def _uneven_rows(picture: Picture) -> Picture:
+    return np.flatnonzero(np.ptp(picture.reshape(len(picture), -1), axis=1))
 
 
 def _levels(seen: Picture) -> tuple[Picture, Picture]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx
@@ -13,6 +13,7 @@ from edge.types import Floats
 LEVELS, SCALES = ".levels", ".scales"
 MIN_COMPACTED_WEIGHTS = 8192
 RUNTIME_DOMAIN = "com.microsoft"
+TANH_GELU = ["Mul", "Mul", "Mul", "Add", "Mul", "Tanh", "Add", "Mul", "Mul"]
 
 
 def compacted(
@@ -76,7 +77,7 @@ def with_integer_products(stored: bytes) -> bytes:
     graph, nodes = model.graph, []
     scales = {t.name.removesuffix(SCALES): t for t in graph.initializer if t.name.endswith(SCALES)}
     weights = {node.input[1] for node in graph.node if node.op_type == "MatMul"} & scales.keys()
-    for node in graph.node:
+    for node in _with_fused_gelu(graph.node):
         if node.op_type == "MatMul" and node.input[1] in weights:
             nodes += _integer_product(node.input[0], node.input[1], node.output[0])
         elif node.output[0].removesuffix(".unscaled") not in weights:
@@ -87,6 +88,18 @@ def with_integer_products(stored: bytes) -> bytes:
     graph.node.extend(nodes)
     model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
     return bytes(model.SerializeToString())
+
+
+def _with_fused_gelu(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
+    """PyTorch writes GELU's tanh form as nine passes, which ONNX Runtime does not recognise."""
+    fused = [node for node in nodes if node.op_type == "Constant"]
+    for node in (node for node in nodes if node.op_type != "Constant"):
+        fused.append(node)
+        if [step.op_type for step in fused[-len(TANH_GELU) :]] == TANH_GELU:
+            source = fused[-len(TANH_GELU)].input[0]
+            gelu = helper.make_node("FastGelu", [source], node.output, domain=RUNTIME_DOMAIN)
+            fused[-len(TANH_GELU) :] = [gelu]
+    return fused
 
 
 def _integer_product(tokens: str, weights: str, result: str) -> list[onnx.NodeProto]:

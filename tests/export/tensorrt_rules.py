@@ -8,9 +8,9 @@ OPERATORS = """
     Abs Add AveragePool BatchNormalization Cast Ceil Clip Concat Constant ConstantOfShape Conv
     DequantizeLinear Div Equal Erf Exp Expand Flatten Floor Gather Gemm GlobalAveragePool
     GlobalMaxPool Greater HardSigmoid HardSwish Identity LayerNormalization LeakyRelu Less Log
-    MatMul Max MaxPool Min Mod Mul Neg Not Pad Pow QuantizeLinear Range Reciprocal ReduceL2
-    ReduceLogSumExp ReduceMax ReduceMean ReduceSum Relu Reshape Resize ScatterND Shape Sigmoid
-    Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh Tile TopK Transpose Unsqueeze Where
+    LogSoftmax MatMul Max MaxPool Min Mod Mul Neg Not Pad Pow QuantizeLinear Range Reciprocal
+    ReduceL2 ReduceMax ReduceMean ReduceSum Relu Reshape Resize ScatterND Shape Sigmoid Slice
+    Softmax Softplus Split Sqrt Squeeze Sub Tanh Tile TopK Transpose Unsqueeze Where
 """
 MAX_OPSET = 20
 # The inputs that it reads as shapes, on the host.

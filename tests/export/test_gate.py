@@ -1,5 +1,6 @@
 """What follows from an engine that is wrong, stale or unchecked, shown on a stand-in GPU."""
 
+import json
 import re
 import shlex
 import shutil
@@ -190,3 +191,14 @@ def test_cuda_graphs_are_used_only_if_they_repeat_the_plain_path(commands, belt_
         m.name for m in manifest_of(commands).models if f"'{m.name}' runs without" in ran.stderr
     }
     assert len(plain) == (0 if graphs == "sound" else len(manifest_of(commands).models))
+
+
+def test_the_gpu_benchmark_builds_times_and_says_what_failed(tmp_path):
+    commands, _ = on_small_models(tmp_path)
+    commands.environment["STAND_IN_GRAPHS"] = "sound"
+    few = ("--bundle", "small", "--fruit", 2, "--repeats", 4)
+    commands.run("python", REPOSITORY / "benchmarks" / "gpu.py", *few, fails=True)
+    found = json.loads((tmp_path / "runs" / "gpu.json").read_text())
+    # These models are untrained, so they find no fruit.
+    assert [step["outcome"] for step in found.values()] == ["passed", "passed", "failed"]
+    assert found["engines"]["graphs"] == {"detector": 1, "variety": 4, "grade": 4, "ripeness": 4}
