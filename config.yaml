@@ -184,6 +184,8 @@ sorter:
     # its first count comes; an alarm gives the value.
     counts_a_cup: null
     cup_shift_mm: 0
+    # How much longer a picture takes to arrive than a count does. It may be negative.
+    picture_lag_ms: 0
     # By so much of the travel, encoder and picture may disagree.
     max_slip: 0.05
 

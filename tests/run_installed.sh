@@ -9,13 +9,14 @@ grade() { "${python[@]}" -c 'from edge.commands.cli import main; main()' "$@"; }
 
 "${python[@]}" -c 'import platform as p; print(p.machine(), p.python_version())'
 grade --version
-grade simulate --out belt.mp4 --fruit 6 --lanes 1 --step 0.8 --seed 3
-echo '{source: belt.mp4, bundle: bundle, state: state}' >config.yaml
+# A short belt, since one search takes an emulator many seconds.
+echo '{source: belt.mp4, bundle: bundle, state: state, simulator: {stops: false}}' >config.yaml
+grade simulate --config config.yaml --out belt.mp4 --fruit 3 --step 1.2 --seed 3
 for arguments in "--from starter --out bundle" "--refresh --config config.yaml"; do
     # shellcheck disable=SC2086
     "${python[@]}" -c 'from export.cli import main; main()' --target cpu $arguments
 done
 grade run --config config.yaml --headless --require-source --json | tee fruit.jsonl | cut -c1-160
-(($(wc -l <fruit.jsonl) == 6))
-(($(grade report --config config.yaml --format csv | wc -l) == 7))
-echo "All 6 fruit were counted and reported."
+(($(wc -l <fruit.jsonl) == 3))
+(($(grade report --config config.yaml --format csv | wc -l) == 4))
+echo "All 3 fruit were counted and reported."

@@ -61,11 +61,13 @@ class Encoder:
 
     def _note(self, count: int, now_s: float | None) -> None:
         now_s = time.monotonic() if now_s is None else now_s
+        # On the pictures' clock, or a fruit's count would be off by more the faster the belt ran.
+        seen_s = now_s + self.config.picture_lag_ms / 1000
         with self._lock:
             if self._count is not None and (step := count - self._count):
                 # One step puts the belt at a count's very edge. After several it is anywhere in it.
-                self._edges.append((now_s, count + {1: 0.0, -1: 1.0}.get(step, 0.5)))
-            self._count, self._heard_s = count, now_s
+                self._edges.append((seen_s, count + {1: 0.0, -1: 1.0}.get(step, 0.5)))
+            self._count, self._heard_s = count, seen_s
         if now_s - self._told_s >= TELLS_EVERY_S:
             self._told_s = now_s
             self.listener(now_s)

@@ -23,6 +23,7 @@ class EncoderConfig(Section):
     reverse_pin: Pin | None = None
     counts_a_cup: Count | None = Field(default=None, ge=1)
     cup_shift_mm: Number = 0
+    picture_lag_ms: Number = Field(default=0, ge=-200, le=200)
     max_slip: Share = Field(default=0.05, ge=0.01)
 
     @property

@@ -121,3 +121,11 @@ def test_the_example_plc_passes_the_count_on_and_gets_each_fruits_cup(commands):
     assert {(block.count_at_gate - block.at_count) % 1800 for block in with_cups} == {900}
     recorded = Counter(one["cup"] for one in service.fruit)
     assert Counter(block.cup for block in with_cups) <= recorded
+
+
+def test_a_late_picture_gets_the_count_of_its_exposure():
+    encoder = Encoder(EncoderConfig(mm_a_count=1, picture_lag_ms=30), view_mm=1000)
+    for count in range(0, 505, 5):
+        encoder.note_count(count, count / 1000)
+
+    assert encoder.position(0.5).travel == pytest.approx(0.47, abs=0.001)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.belt_time import by_lane, gate_errors_ms
+from tests.belt_time import LINK_S, by_lane, gate_errors_ms
 from tests.several_cameras import graded, line_of, one_sided_defects
 
 pytestmark = pytest.mark.long
@@ -36,7 +36,8 @@ def test_with_an_encoder_every_gate_is_within_5_ms_or_2_mm():
             for pace in ((0.05, 15), (0.3, 60), (0.8, 60))
         )
     ]
-    encoder = {"mm_a_count": 0.5, "highest": 9999}
+    # These pictures take no time to arrive, and the counts half of the link's longest delay.
+    encoder = {"mm_a_count": 0.5, "highest": 9999, "picture_lag_ms": -LINK_S / 2 * 1000}
     errors_ms, _, errors_mm = np.abs(np.hstack([gate_errors_ms(encoder, **one) for one in belts]))
     within = (errors_ms <= 5) | (errors_mm <= 2)
 
