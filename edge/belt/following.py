@@ -189,8 +189,10 @@ class BeltFollower:
     def _set_stride(self, found: Detections, whole: list[Track], strays_px: Floats) -> None:
         """The stride grows while every fruit is found clearly, and where the belt took it."""
         missed = any(track.missed and not track.fixed for track in self.tracker.tracks)
-        faint = (track for track in whole if track.score < CLEAR_SCORE)
-        if found.hint_of_more or any(t.misses or t.hits < RELIABLE_HITS for t in faint):
+        faint = [track for track in whole if track.score < CLEAR_SCORE]
+        unreliable = any(track.misses or track.hits < RELIABLE_HITS for track in faint)
+        # Where most fruit is faint, the next to come may be missed altogether.
+        if found.hint_of_more or unreliable or 2 * len(faint) > len(whole):
             self._may_skip = -WARY_SEARCHES
         elif self._may_skip < 0:
             self._may_skip += 1

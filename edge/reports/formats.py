@@ -36,7 +36,15 @@ LOT_COLUMNS = {
     **{"lot": "id", "lot_name": "name", "grower": "grower", "block": "block"},
     **{"simulated": "simulated", "lot_variety": "variety"},
 }
-LATER_COLUMNS = ("kind", *(name for name in MEASURES if name != "diameter_mm"), "cull", "lessons")
+LATER_COLUMNS = (
+    "kind",
+    *(name for name in MEASURES if name != "diameter_mm"),
+    "cull",
+    "lessons",
+    "camera",
+    "count",
+    "cup",
+)
 TEXTS = {
     *("variety", "grade", "counted_as", "ripeness", "damage", "size", "class", "outlet", "kind"),
     "cull",

@@ -1,4 +1,3 @@
-import itertools
 import threading
 
 import cv2
@@ -32,11 +31,11 @@ def test_a_file_loses_no_frame():
 
 
 def test_a_live_source_keeps_its_newest_frames_and_counts_the_rest():
-    all_sent, dropped = threading.Event(), itertools.count()
-    with capture(numbered(50, all_sent.set), live=True, dropped=dropped.__next__) as frames:
+    all_sent, dropped = threading.Event(), []
+    with capture(numbered(50, all_sent.set), live=True, dropped=dropped.append) as frames:
         assert all_sent.wait(10)
         assert [frame.index for frame in frames] == list(range(50 - LIVE_FRAMES, 50))
-        assert next(dropped) == 50 - LIVE_FRAMES
+        assert sum(dropped) == 50 - LIVE_FRAMES
 
 
 def test_a_stalled_camera_is_a_fault_and_not_an_empty_belt():

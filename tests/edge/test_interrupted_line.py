@@ -78,7 +78,7 @@ def test_a_video_that_goes_on_from_another_counts_nothing_twice(commands, pictur
     assert len(first) + len(graded(commands, pictures[39:], "second.mp4")) == 30
     for _ in range(2):
         assert len(commands.json_lines("run", "--source", "first.mp4", *STARTER)) == len(first)
-    (commands.folder / "state" / "belt-recording.npz").write_text("damaged")
+    (commands.folder / "state" / "belt-recording-1.npz").write_text("damaged")
     assert (
         "counted again"
         in commands.run("edge-grade", "run", "--source", "second.mp4", *STARTER).stderr

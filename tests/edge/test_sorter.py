@@ -83,7 +83,7 @@ def test_a_client_that_falls_behind_sees_the_overrun_until_it_clears_it():
 
 def test_one_read_holds_a_whole_result_and_a_repeated_acknowledgement_skips_none():
     with modbus(**GATES) as (sorter, client, _):
-        assert read(client)[3:] == (0,) * 11
+        assert read(client)[3:] == (0,) * 18
         sorter.belt_moved(BeltPosition(0, registers.time.monotonic(), 0.3, 0, 0))
         for decision in (BAD, GOOD):
             send(sorter, decision, lane=2, lot=5)
@@ -357,10 +357,13 @@ def test_the_example_plc_follows_the_example_rehearsal(commands):
     settings = yaml.safe_load((REPOSITORY / "examples" / "rehearsal.yaml").read_text())
     settings["sorter"]["modbus_port"] = port = free_port()
     with serving(commands, **settings) as service:
-        service.until_ready()
+        # Not until it is ready: that ends with the first fruit that no PLC takes.
+        until(service.health)
         with commands.start(
             "python", REPOSITORY / "examples" / "plc.py", "127.0.0.1", port
         ) as client:
+            service.until_more_fruit(6)
+            service.until_ready()
             service.until_more_fruit(6)
             service.stop()
             out, log = client.communicate(timeout=60)
