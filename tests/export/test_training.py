@@ -85,9 +85,10 @@ def test_one_command_trains_a_bundle_whose_ripeness_reaches_record_and_recipe(
     manifest = Bundle.open(paper_run / "bundle").manifest
     assert manifest.grades == ("good", "bad")
     # The skin model comes from the starter, and brings its own data's credit.
-    assert [line for line in manifest.credit if ": " not in line] == ["Drawn"]
+    starter = Bundle.open(STARTER).manifest
+    assert set(manifest.credit) == {"Drawn", *starter.credit}
     assert (manifest.calibration.profile, manifest.gallery.models) == ("paper", ("encoder",))
-    assert not set(manifest.models) & set(Bundle.open(STARTER).manifest.models)
+    assert set(manifest.models) & set(starter.models) == {starter.skin}
     (commands.folder / "line.yaml").write_text(
         "decision: {min_grade_confidence: 0}\nrecipe: own.yaml"
     )
