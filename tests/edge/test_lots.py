@@ -31,9 +31,10 @@ def graded(tmp_path_factory):
 
 def report(commands, form, *arguments):
     text = commands.run("edge-grade", "report", "--format", form, *arguments).stdout
-    return {"json": json.loads, "html": str, "csv": lambda t: list(csv.DictReader(io.StringIO(t)))}[
-        form
-    ](text)
+    if form == "csv":
+        # The block's name is not ASCII, so the file starts with the mark for Excel.
+        return list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"))))
+    return json.loads(text) if form == "json" else text
 
 
 def test_the_report_adds_up_to_what_was_announced(graded):
