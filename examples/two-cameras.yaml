@@ -2,7 +2,7 @@
 # yet: do that on the console's Set-up screen. examples/plc.py is the PLC, and passes the count on.
 belt: {direction: right}
 simulator:
-  fruit: 100000
+  fruit: 15000
   cameras: 2
   camera_offset: 0.4
   camera_mirrored: true

@@ -32,7 +32,9 @@ def varied_statements(seed):
     sure = confidence > 0.7
     fruit = {"grade": grade, "grade_confidence": confidence, "outlet": grade if sure else "recheck"}
     doubts = json.dumps([] if sure else ["grade_unsure"])
-    return about_fruit(fruit | {"attention": rng.random() * (grade != "good"), "doubts": doubts})
+    fruit |= {"attention": rng.random() * (grade != "good"), "doubts": doubts}
+    fruit |= {"variety": "Orange", "diameter_mm": rng.uniform(55, 90), "blemish_share": None}
+    return about_fruit(fruit, {"variety": None, "grade": None})
 
 
 def is_faithful(text, statements):
