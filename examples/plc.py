@@ -19,7 +19,7 @@ Block = namedtuple(
 )
 READY, VALID, OVERRUN, REHEARSAL, PAST_GATE, COUNTED = (1 << bit for bit in range(6))
 ACKNOWLEDGE, CLEAR_OVERRUN, COUNT = 14, 15, 16
-SCAN_S, HEARTBEAT_TIMEOUT_S = 0.005, 1.5
+SCAN_S, HEARTBEAT_TIMEOUT_S, RECONNECT_S = 0.005, 1.5, 5
 
 
 def scans(client: ModbusTcpClient) -> Iterator[Block]:
@@ -36,10 +36,26 @@ def scans(client: ModbusTcpClient) -> Iterator[Block]:
             time.sleep(SCAN_S)
 
 
+def scans_across_restarts(client: ModbusTcpClient) -> Iterator[Block]:
+    """The grader drops its connections for a moment whenever its set-up is changed."""
+    heard_s = time.monotonic()
+    while True:
+        try:
+            for block in scans(client):
+                heard_s = time.monotonic()
+                yield block
+        except (ModbusException, OSError):
+            if time.monotonic() - heard_s > RECONNECT_S:
+                raise
+            client.close()
+            yield Block(*[0] * len(Block._fields))
+            time.sleep(0.5)
+
+
 def main(host: str = "127.0.0.1", port: str = "5020") -> None:
     heartbeat, beat_s, feeding = None, time.monotonic(), None
     with ModbusTcpClient(host, port=int(port)) as client:
-        for block in scans(client):
+        for block in scans_across_restarts(client):
             if block.heartbeat != heartbeat:
                 heartbeat, beat_s = block.heartbeat, time.monotonic()
             healthy = bool(block.status & READY) and time.monotonic() - beat_s < HEARTBEAT_TIMEOUT_S

@@ -1,8 +1,11 @@
 # Two simulated cameras over rollers with cups and an encoder, under a warm lamp. Nothing is set up
 # yet: do that on the console's Set-up screen. examples/plc.py is the PLC, and passes the count on.
+# Small and slow, so that two CPU cores keep up with the encoder.
+camera: {width: 800, height: 450, fps: 15}
 belt: {direction: right}
 simulator:
-  fruit: 15000
+  fruit: 5000
+  step_diameters: 0.2
   cameras: 2
   camera_offset: 0.4
   camera_mirrored: true

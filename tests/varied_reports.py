@@ -34,7 +34,7 @@ def varied_statements(seed):
     doubts = json.dumps([] if sure else ["grade_unsure"])
     fruit |= {"attention": rng.random() * (grade != "good"), "doubts": doubts}
     fruit |= {"variety": "Orange", "diameter_mm": rng.uniform(55, 90), "blemish_share": None}
-    return about_fruit(fruit, {"variety": None, "grade": None})
+    return about_fruit(fruit, {})
 
 
 def is_faithful(text, statements):
