@@ -127,11 +127,13 @@ EXAMPLES = (
     (
         (
             "the fruit was graded bad with 97% confidence",
-            "the heat map marks 31% of its picture",
+            "it was taken for Lemon at 58 mm",
+            "the heat map marks 31% of its picture as attention, not as damaged area",
             "it should go to the outlet bad",
         ),
-        "In this assessment, the fruit was graded bad with 97% confidence, and the heat map marks "
-        "31% of its picture. Accordingly, it should go to the outlet bad.",
+        "In this assessment, the fruit was graded bad with 97% confidence, and it was taken for "
+        "Lemon at 58 mm. The heat map marks 31% of its picture as attention, not as damaged area. "
+        "Accordingly, it should go to the outlet bad.",
     ),
 )
 
