@@ -27,13 +27,20 @@ def saved(page, name):
     expect(page.locator("output")).to_contain_text("Saved.")
 
 
-def drag(page, label, by_x, by_y):
+def drag(page, label, to, meanwhile=lambda: None):
+    """To a share of the picture. An alarm that comes or goes resizes that, so it may take two."""
     grip = page.get_by_role("slider", name=label)
-    grip.hover()
-    box = grip.bounding_box()
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] / 2 + by_x, box["y"] + box["height"] / 2 + by_y)
-    page.mouse.up()
+
+    def has_arrived():
+        grip.hover()
+        page.mouse.down()
+        meanwhile()
+        picture = page.locator("#cropping").bounding_box()
+        page.mouse.move(picture["x"] + to * picture["width"], picture["y"] + to * picture["height"])
+        page.mouse.up()
+        return float(grip.get_attribute("aria-valuenow")) == pytest.approx(to, abs=0.005)
+
+    until(has_arrived)
 
 
 def test_two_cameras_are_set_up_from_the_screen(browser, commands):
@@ -63,8 +70,8 @@ def test_two_cameras_are_set_up_from_the_screen(browser, commands):
         saved(page, "Simulate: Fruit")
         touch(page, "+")
         touch(page, "+")
-        drag(page, "Left edge", 60, 0)
-        drag(page, "Edge of lane 1", 0, 6)
+        drag(page, "Left edge", 0.1)
+        drag(page, "Edge of lane 1", 0.36)
         look(page, "set-up-belt")
         saved(page, "Save")
         assert now()["belt"]["lanes"] == 3
@@ -115,6 +122,21 @@ def test_two_cameras_are_set_up_from_the_screen(browser, commands):
     with serving(commands, **settings) as service:
         until(service.health)
         assert service.http.get("/api/setup").json()["cameras"][1]["mirrored"]
+
+
+def test_a_late_picture_does_not_take_an_edge_from_under_the_finger(browser, commands):
+    with serving(commands) as service, console(browser, service, "#more") as page:
+
+        def hold_pictures():
+            page.route("**/api/setup/picture*", lambda route: route.abort())
+            expect(page.get_by_text("NO LIVE PICTURE")).to_be_visible()
+
+        touch(page, "Set-up")
+        touch(page, "3 Belt")
+        drag(page, "Left edge", 0.1, hold_pictures)
+        saved(page, "Save")
+        (camera,) = service.http.get("/api/setup").json()["cameras"]
+        assert camera["crop"][0] == pytest.approx(0.1, abs=0.005)
 
 
 def test_what_cannot_be_is_refused_and_changes_nothing(commands):

@@ -20,7 +20,7 @@ function Edge({ label, axis, at, from, to, along, move }) {
 }
 
 // The edges are shares of the crop. `across` is the axis that lanes are counted along.
-export function Cropping({ picture, crop, edges, across, change }) {
+export function Cropping({ aspect, crop, edges, across, change }) {
   const [first, last] = [crop[across], crop[across + 2]], spanOf = (axis) => ({ from: crop[1 - axis], to: crop[3 - axis] });
   const moveSide = (side) => (to) => change({
     crop: crop.with(side, side < 2 ? within(to, 0, crop[side + 2] - LEAST) : within(to, crop[side - 2] + LEAST, 1)),
@@ -29,7 +29,7 @@ export function Cropping({ picture, crop, edges, across, change }) {
     lane_edges: edges.with(place, within((to - first) / (last - first), (edges[place - 1] ?? 0) + 0.01, (edges[place + 1] ?? 1) - 0.01)),
   });
   return html`
-    <div id="cropping" style=${{ "--shape": picture.naturalWidth / picture.naturalHeight }}>
+    <div id="cropping" style=${{ "--shape": aspect }}>
       <div style=${{ inset: [crop[1], 1 - crop[2], 1 - crop[3], crop[0]].map((share) => `${share * 100}%`).join(" ") }} />
       ${crop.map((at, side) => {
         const span = spanOf(side % 2);

@@ -102,7 +102,7 @@ export function SetUp() {
     <section id="set-up">
       <${Choices} names=${steps} title=${(name) => `${steps.indexOf(name) + 1} ${STEPS[name][0]}`} chosen=${step} choose=${(name) => setStep(sessionStorage.step = name)} />
       <${Live} key=${camera} path=${`/api/setup/picture?camera=${camera}`} alt=${t("The camera's whole picture")}>
-        ${(picture) => step === "belt" && html`<${Cropping} picture=${picture} crop=${shape.crop} edges=${edges} across=${across} change=${change} />`}
+        ${(aspect) => step === "belt" && html`<${Cropping} aspect=${aspect} crop=${shape.crop} edges=${edges} across=${across} change=${change} />`}
       <//>
       <div id="step" key=${[step, camera].join()}><${Step} ...${{ setup, camera, own, shape, draft, change, apply, action }} /></div>
       <div class="row">

@@ -36,8 +36,9 @@ export function Header({ status, lost }) {
 }
 
 // Each picture is asked for, so a slow screen only gets fewer, and an unseen one costs nothing.
+// What `children` draws over it stays through a late picture, or a drag would be lost.
 export function Live({ path, alt, children }) {
-  const picture = useRef(), [opened] = useState(performance.now()), [now, setNow] = useState(opened), takenAt = useRef(null);
+  const picture = useRef(), [opened] = useState(performance.now()), [now, setNow] = useState(opened), takenAt = useRef(null), aspect = useRef();
   async function fetchPicture() {
     const response = await request(path, patiently()), shown = picture.current;
     if (response.status === 204) return;
@@ -45,6 +46,7 @@ export function Live({ path, alt, children }) {
     shown.src = URL.createObjectURL(await response.blob());
     await shown.decode().finally(() => URL.revokeObjectURL(old));
     takenAt.current = taken;
+    aspect.current = shown.naturalWidth / shown.naturalHeight;
   }
   useEffect(() => {
     let ticker = setInterval(() => setNow(performance.now()), 100);
@@ -57,8 +59,8 @@ export function Live({ path, alt, children }) {
   return html`
     <div id="live" class=${age <= STALE_AFTER_MS ? "live" : now - opened < STALE_AFTER_MS ? "waiting" : "stale"}>
       <img ref=${picture} alt=${alt} hidden=${age === Infinity} />
-      ${age <= STALE_AFTER_MS && children?.(picture.current)}
       <p><b>${t("NO LIVE PICTURE")}</b>${age < Infinity && t("This one is {seconds} s old.", { seconds: Math.round(age / 1000) })}</p>
+      ${aspect.current && children?.(aspect.current)}
     </div>`;
 }
 
