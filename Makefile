@@ -80,7 +80,7 @@ test-gpu: $(VENV)/.core
 	$(BIN)/python benchmarks/gpu.py $(ARGS)
 
 gpu-kit:
-	benchmarks/pack_for_gpu.sh $(PYTHON) $(abspath runs/gpu-kit)
+	benchmarks/pack_for_gpu.sh $(PYTHON) $(abspath runs/gpu-kit) $(HAS)
 
 # For a Jetson, after systemd/install.sh. Root reads the line's settings and tries the unit.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)

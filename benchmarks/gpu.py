@@ -1,7 +1,8 @@
 """Runs all that needs a GPU, on any machine that has one, and writes down what it finds.
 
-Usage: python benchmarks/gpu.py [--bundle standard|starter|DIR] [--weights DIR] [--out FILE]
-It builds and gates the engines, times each with and without CUDA graphs, and counts a belt.
+Usage: python benchmarks/gpu.py [--bundle standard|starter|DIR] [--photos DIR] [--cutouts DIR]
+It builds and gates the engines, times each with and without CUDA graphs, counts a belt, and times
+decisions on it in real time. With --photos, it compares the engines' decisions with the CPU's.
 """
 
 from __future__ import annotations
@@ -15,21 +16,25 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from commands import film_usual_belt, grade, installed
-from jetson import Found, attempt, require, require_clean_exit, run, write
+from commands import edge_grade, film_usual_belt, grade, installed
+from jetson import Found, SkippedError, attempt, require, require_clean_exit, run, write
+from live import WATCH_S, time_decisions
 
 from edge.runtime.backends import open_runners
 from edge.runtime.bundle import Bundle
 from edge.runtime.runner import Runner, side_by_side
 from edge.settings.config import Config
 
+LABELS = ("kind", "variety", "grade", "outlet")
+MIN_ALIKE = 0.98
+
+
+def weights_of(options: argparse.Namespace) -> tuple[object, ...]:
+    return ("--weights", options.weights) if options.weights else ()
+
 
 def build(bundle: Path, options: argparse.Namespace, found: Found) -> None:
-    source = (
-        "--from",
-        options.bundle,
-        *(("--weights", options.weights) if options.weights else ()),
-    )
+    source = ("--from", options.bundle, *weights_of(options))
     exported = run(found, installed("edge-export"), "--target", "cuda", "--out", bundle, *source)
     found["output"] = exported.out.splitlines()
     require_clean_exit(exported)
@@ -59,17 +64,44 @@ def time_engines(bundle: Path, repeats: int, found: Found) -> None:
     require(all(found["graphs"].values()), "Some CUDA graphs failed their proof.")
 
 
-def count(bundle: Path, fruit: int, found: Found) -> None:
-    truth = film_usual_belt(video := bundle.with_name("belt.mp4"), fruit)
+def count(bundle: Path, fruit: int, cutouts: Path | None, found: Found) -> None:
+    truth = film_usual_belt(video := bundle.with_name("belt.mp4"), fruit, photos=cutouts)
     graded = grade(video, "--bundle", bundle)
     found.update(counted=len(graded.lines), frames_per_s=round(truth["frames"] / graded.seconds))
     require(len(graded.lines) == fruit, f"{fruit} fruit passed.")
+
+
+def time_live(bundle: Path, fruit: int, found: Found) -> None:
+    video, watch_s = bundle.with_name("belt.mp4"), min(WATCH_S, fruit / 12)
+    found["figures"] = time_decisions(video, watch_s, bundle=str(bundle))
+
+
+def compare_photos(bundle: Path, options: argparse.Namespace, found: Found) -> None:
+    if not options.photos:
+        raise SkippedError("No --photos.")
+    (plain := bundle.with_name("plain.yaml")).write_text("cpu: onnxruntime")
+    common = ("image", options.photos, "--json", "--state", bundle.parent, "--config", plain)
+    engines = edge_grade(*common, "--bundle", bundle)
+    source = edge_grade(*common, "--bundle", options.bundle, *weights_of(options))
+    photos = [
+        [sorted(one["fruits"], key=lambda fruit: fruit["box"]) for one in both]
+        for both in zip(engines.lines, source.lines, strict=True)
+    ]
+    as_many = [both for both in photos if len(both[0]) == len(both[1])]
+    pairs = [pair for both in as_many for pair in zip(*both, strict=True)]
+    alike = {label: sum(a[label] == b[label] for a, b in pairs) for label in LABELS}
+    found.update(photos=len(photos), with_as_many_fruit=len(as_many), fruit=len(pairs), alike=alike)
+    found.update(engines_s=round(engines.seconds, 1), cpu_s=round(source.seconds, 1))
+    require(len(as_many) >= MIN_ALIKE * len(photos), "The engines find other fruit.")
+    require(min(alike.values()) >= MIN_ALIKE * len(pairs), "The engines decide otherwise.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bundle", default="standard")
     parser.add_argument("--weights", type=Path)
+    parser.add_argument("--photos", type=Path, help="real photos of fruit")
+    parser.add_argument("--cutouts", type=Path, help="fruit on white, in place of drawn fruit")
     parser.add_argument("--out", type=Path, default=Path("runs/gpu.json"))
     parser.add_argument("--fruit", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=200)
@@ -80,13 +112,15 @@ def main() -> None:
         for name, step in {
             "build": partial(build, bundle, options),
             "engines": partial(time_engines, bundle, options.repeats),
-            "count": partial(count, bundle, options.fruit),
+            "count": partial(count, bundle, options.fruit, options.cutouts),
+            "live": partial(time_live, bundle, options.fruit),
+            "photos": partial(compare_photos, bundle, options),
         }.items():
             result[name] = attempt(step)
             print(f"{name:<9}{result[name]['outcome']:<9}{result[name].get('reason', '')}")
             write(result, options.out)
     print(f"Wrote {options.out}")
-    sys.exit(any(step["outcome"] != "passed" for step in result.values()))
+    sys.exit(any(step["outcome"] == "failed" for step in result.values()))
 
 
 if __name__ == "__main__":

@@ -46,19 +46,22 @@ def repeating(action: Callable[[], object], every_s: float) -> Iterator[None]:
         thread.join()
 
 
-def time_decisions(video: Path, what: str, *, notes: bool = False, **settings: object) -> None:
+def time_decisions(
+    video: Path, watch_s: float = WATCH_S, *, notes: bool = False, **settings: object
+) -> str:
     """In real time, with Modbus served. The recording is paced, as a camera would be."""
     sorter, started_s = {"rehearse": True, "modbus_port": free_port()}, time.monotonic()
     with serving(video.parent, source=str(video), sorter=sorter, **settings) as client:
         ready_s = time.monotonic() - started_s
         with repeating(lambda: notes and client.post("/api/fruit/1/note"), 1):
-            time.sleep(WATCH_S)
+            time.sleep(watch_s)
             found = metrics(client)
+    if not any(count for name, count in found.items() if name.startswith("fruit_total")):
+        sys.exit("No fruit was decided, so there is nothing to time.")
     half, nearly_all = (found[f'decision_seconds{{quantile="{q}"}}'] * 1000 for q in (0.5, 0.99))
-    print(
-        f"{what}: ready in {ready_s:.1f} s; a decision takes {half:.1f} ms, and {nearly_all:.1f} "
-        f"at the 99th percentile; {found['process_resident_memory_bytes'] / 2**20:.0f} MB",
-        flush=True,
+    return (
+        f"ready in {ready_s:.1f} s; a decision takes {half:.1f} ms, and {nearly_all:.1f} "
+        f"at the 99th percentile; {found['process_resident_memory_bytes'] / 2**20:.0f} MB"
     )
 
 
@@ -127,8 +130,9 @@ if __name__ == "__main__":
         cutouts, *models = sys.argv[1:] or sys.exit(__doc__)
         film_usual_belt(belt := Path(scratch, "belt.mp4"), photos=Path(cutouts))
         for bundle in ("standard", "starter"):
-            time_decisions(belt, bundle, bundle=bundle)
+            print(f"{bundle}:", time_decisions(belt, bundle=bundle), flush=True)
         for model in models:
-            time_decisions(belt, "While notes are written", notes=True, writer={"model": model})
+            timed = time_decisions(belt, notes=True, writer={"model": model})
+            print("While notes are written:", timed, flush=True)
         time_viewers(Path(scratch))
         time_host(belt)

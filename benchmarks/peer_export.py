@@ -1,6 +1,8 @@
-"""The starter's detector, in the form in which Ultralytics exports a model for OpenVINO."""
+"""The starter's detector, in the form in which Ultralytics exports a model."""
 
+import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,40 @@ from onnx import helper, numpy_helper
 
 from edge.inspection.detection import grid_cells
 from edge.parity.samples import simulated_samples
+from edge.runtime.backends import reference_runner
 from edge.runtime.bundle import STARTER, Bundle
 from edge.runtime.graphs import expanded
+from edge.runtime.runner import INPUT, InputShapes
 from export.eight_bit import eight_bit
+from export.engines import build_engine, describe_builder
+from export.half_precision import half_precision
 
 HEIGHT, WIDTH = 256, 448
+DESCRIBED = {
+    "task": "detect",
+    "stride": 32,
+    "batch": 1,
+    "imgsz": [HEIGHT, WIDTH],
+    "names": {0: "fruit"},
+}
+
+
+def engine_for_ultralytics(folder: Path) -> Path:
+    """In FP16 and of one shape, which lets Ultralytics run it as a CUDA graph."""
+    bundle, shape = Bundle.open(STARTER), (1, 3, HEIGHT, WIDTH)
+    detector = bundle.manifest.detector
+    model = expanded(onnx.load_from_string(bundle.read(detector.onnx)))
+    _take_rgb_and_give_boxes(model.graph, INPUT)
+    probe = np.random.default_rng(0).random(shape, np.float32)
+    model = half_precision(model, [probe], partial(reference_runner, detector))
+    model.graph.input[0].name = "images"
+    for node in model.graph.node:
+        node.input[:] = ["images" if name == INPUT else name for name in node.input]
+    shapes, header = InputShapes(shape, shape, shape), json.dumps(DESCRIBED).encode()
+    plan = build_engine(describe_builder(), model.SerializeToString(), shapes, folder)
+    exported = folder / "detector.engine"
+    exported.write_bytes(len(header).to_bytes(4, "little") + header + plan)
+    return exported
 
 
 def export_for_ultralytics(folder: Path, *, int8: bool) -> Path:
@@ -25,17 +56,16 @@ def export_for_ultralytics(folder: Path, *, int8: bool) -> Path:
     model = expanded(onnx.load_from_string(bundle.read(bundle.manifest.detector.onnx)))
     if int8:
         model = eight_bit(model, simulated_samples().batches(None), for_tensorrt=False)
-    _take_rgb_and_give_boxes(model.graph)
+    _take_rgb_and_give_boxes(model.graph, "images")
     exported = folder / f"detector{'_int8' * int8}_openvino_model"
     exported.mkdir()
     converted = openvino.Core().read_model(model.SerializeToString())
     openvino.save_model(converted, exported / "detector.xml", compress_to_fp16=False)
-    described = {"task": "detect", "stride": 32, "batch": 1, "imgsz": [HEIGHT, WIDTH]}
-    (exported / "metadata.yaml").write_text(yaml.safe_dump(described | {"names": {0: "fruit"}}))
+    (exported / "metadata.yaml").write_text(yaml.safe_dump(DESCRIBED))
     return exported
 
 
-def _take_rgb_and_give_boxes(graph: onnx.GraphProto) -> None:
+def _take_rgb_and_give_boxes(graph: onnx.GraphProto, source: str) -> None:
     centres, sides = grid_cells(HEIGHT, WIDTH)
     to_centre_and_size = [[-0.5, 0, 1, 0], [0, -0.5, 0, 1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]]
     constants = {
@@ -48,10 +78,12 @@ def _take_rgb_and_give_boxes(graph: onnx.GraphProto) -> None:
     graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
     scaling = next(index for index, node in enumerate(graph.node) if node.op_type == "Div")
     scaled = graph.node[scaling].output[0]
-    graph.node[scaling].CopyFrom(helper.make_node("Gather", ["images", "to_bgr"], [scaled], axis=1))
+    graph.node[scaling].CopyFrom(helper.make_node("Gather", ["cast", "to_bgr"], [scaled], axis=1))
     for index in reversed(range(scaling)):
         if graph.node[index].op_type in ("Cast", "Transpose"):
             del graph.node[index]
+    # The place where half_precision changes the type.
+    graph.node.insert(0, helper.make_node("Cast", [source], ["cast"], to=onnx.TensorProto.FLOAT))
     graph.node.extend(
         [
             helper.make_node("MatMul", ["distances", "mix"], ["in_cells"]),
@@ -64,5 +96,5 @@ def _take_rgb_and_give_boxes(graph: onnx.GraphProto) -> None:
     )
     del graph.input[:], graph.output[:], graph.value_info[:]
     floats = onnx.TensorProto.FLOAT
-    graph.input.append(helper.make_tensor_value_info("images", floats, (1, 3, HEIGHT, WIDTH)))
+    graph.input.append(helper.make_tensor_value_info(source, floats, (1, 3, HEIGHT, WIDTH)))
     graph.output.append(helper.make_tensor_value_info("output0", floats, (1, 5, len(sides))))

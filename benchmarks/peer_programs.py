@@ -10,11 +10,15 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from edge.runtime.bundle import Bundle
+from edge.runtime.manifest import Model
+from edge.runtime.tensorrt_runner import TensorRtRunner, import_tensorrt
 from edge.standard.choice import named_bundle
 
 # As in the product, so that no peer reports its use either.
@@ -30,6 +34,7 @@ PAPER_FRAMES = 3
 # The papers' B7 is twenty times as slow as this B0, which stands in for it in our bundles too.
 PAPER_MODELS = ("resnet50", "densenet201", "efficientnet_b0", *["vit_base_patch16_224"] * 2)
 VIEWS, VIEW_SPACING = 3, 0.3
+ENGINES = ExitStack()
 
 
 def on_every_core(model: YOLO) -> YOLO:
@@ -68,8 +73,15 @@ def papers(video: str) -> dict:
     return {"frames_per_s": PAPER_FRAMES / sum(seconds[1:])}
 
 
-def classifier(graph: bytes, runtime: str) -> Callable[[np.ndarray], np.ndarray]:
+def classifier(bundle: Bundle, model: Model, runtime: str) -> Callable[[np.ndarray], np.ndarray]:
     """From crops to a model's first output, with the runtime's own defaults."""
+    if runtime == "tensorrt":
+        build = bundle.manifest.engines
+        # Ultralytics knows only the standard TensorRT, whose calls that for RTX shares.
+        sys.modules["tensorrt"] = import_tensorrt(build.library)
+        runner = ENGINES.enter_context(TensorRtRunner(model, bundle.read(model.engine.file), build))
+        return lambda crops: next(iter(runner.run(crops).values()))
+    graph = bundle.read(model.onnx)
     if runtime == "openvino":
         import openvino
 
@@ -89,7 +101,7 @@ def skilled(video: str, bundle_name: str, exported: str, stride: str, runtime: s
     """Shows three views of each fruit to the bundle's classifiers, and records each fruit."""
     bundle = named_bundle(Path(bundle_name), None)
     models = [model for model in bundle.manifest.models if model.side_px]
-    runners = [classifier(bundle.read(model.onnx), runtime) for model in models]
+    runners = [classifier(bundle, model, runtime) for model in models]
     db = sqlite3.connect(Path(video).with_name(f"peer-{os.getpid()}.sqlite"))
     db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE fruit (variety, grade)")
     viewed_at, said, counted = defaultdict(list), defaultdict(lambda: defaultdict(list)), set()
@@ -98,7 +110,8 @@ def skilled(video: str, bundle_name: str, exported: str, stride: str, runtime: s
         if result.boxes.id is None:
             continue
         frame, width, due = result.orig_img, result.orig_shape[1], []
-        for number, box in zip(result.boxes.id.tolist(), result.boxes.xyxy.numpy(), strict=True):
+        boxes = result.boxes.cpu().numpy()
+        for number, box in zip(boxes.id.tolist(), boxes.xyxy, strict=True):
             apart = all(abs(box[0] - x) >= VIEW_SPACING * width for x in viewed_at[number])
             if box[0] > 5 and box[2] < width - 5 and apart and len(viewed_at[number]) < VIEWS:
                 viewed_at[number].append(box[0])
@@ -125,4 +138,5 @@ def detector_alone(video: str) -> dict:
 
 if __name__ == "__main__":
     peer = {"a": papers, "b": skilled, "c": detector_alone}[sys.argv[1]]
-    print(json.dumps(peer(*sys.argv[2:])))
+    with ENGINES:
+        print(json.dumps(peer(*sys.argv[2:])))

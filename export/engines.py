@@ -17,7 +17,7 @@ from rich.progress import Progress, TaskID, TimeElapsedColumn
 from edge.errors import BuildError, EngineError
 from edge.files import sha256, write_whole
 from edge.runtime.manifest import EngineBuild, Library
-from edge.runtime.runner import INPUT, InputShapes
+from edge.runtime.runner import InputShapes
 from edge.runtime.tensorrt_runner import first_gpu, gpu_name, import_tensorrt, tensorrt_logger
 
 # A Jetson's GPU shares its memory with everything else.
@@ -46,7 +46,7 @@ def build_engine(
         faults = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise EngineError(f"TensorRT cannot parse it: {faults}")
     profile = builder.create_optimization_profile()
-    profile.set_shape(INPUT, shapes.least, shapes.usual, shapes.most)
+    profile.set_shape(network.get_input(0).name, shapes.least, shapes.usual, shapes.most)
     config = builder.create_builder_config()
     config.add_optimization_profile(profile)
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)

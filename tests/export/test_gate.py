@@ -200,5 +200,6 @@ def test_the_gpu_benchmark_builds_times_and_says_what_failed(tmp_path):
     commands.run("python", REPOSITORY / "benchmarks" / "gpu.py", *few, fails=True)
     found = json.loads((tmp_path / "runs" / "gpu.json").read_text())
     # These models are untrained, so they find no fruit.
-    assert [step["outcome"] for step in found.values()] == ["passed", "passed", "failed"]
+    outcomes = [step["outcome"] for step in found.values()]
+    assert outcomes == ["passed", "passed", "failed", "failed", "skipped"]
     assert found["engines"]["graphs"] == {"detector": 1, "variety": 4, "grade": 4, "ripeness": 4}

@@ -57,7 +57,7 @@ class Builder:
         pass
 
     def create_network(self, flags):
-        return SimpleNamespace()
+        return SimpleNamespace(get_input=lambda _: SimpleNamespace(name="pictures_bgr"))
 
     def create_optimization_profile(self):
         return SimpleNamespace(set_shape=lambda *_: None)
