@@ -79,6 +79,23 @@ def test_a_camera_that_fails_its_first_twenty_opens_is_tried_again_and_logged_on
     assert (caplog.text.count("Cannot open it"), next(opens)) == (1, 22)
 
 
+def test_a_silent_camera_drops_ready_without_waiting_for_the_timeout(monkeypatch):
+    monkeypatch.setattr(feed, "SILENT_AFTER_S", 0)
+    health, release = Health(), threading.Event()
+
+    def falling_silent():
+        yield next(empty_belt())
+        release.wait()
+
+    source = Source("a camera", falling_silent(), 30, reopen=falling_silent)
+    frames = feed.Feed(source, CameraConfig(timeout_s=60), health, threading.Event()).frames()
+    next(filter(None, frames))
+    assert next(frames) is None
+    (alarm,) = (alarm for alarm in health.alarms() if alarm.subject == "camera")
+    assert (alarm.fault, alarm.stops) == ("No picture from a camera. Check its cable.", True)
+    release.set()
+
+
 def test_reads_that_never_return_do_not_pile_up(monkeypatch):
     monkeypatch.setattr(feed, "FIRST_PAUSE_S", 0)
     monkeypatch.setattr(feed, "MAX_STUCK_READERS", 2)
@@ -125,9 +142,10 @@ def test_a_replugged_camera_is_found_under_its_new_number_and_gets_its_exposure(
 
 def test_each_fault_of_a_live_camera_drops_ready_and_grading_resumes(commands):
     with network_camera() as camera, serving(commands, source=camera.url, camera=CAMERA) as service:
-        held = []
+        held, address = [], camera.url.removesuffix("/belt")
         faults = {
-            "No picture": lambda _: None,
+            # A silent camera's alarm changes its words at the timeout, and always names it.
+            address: lambda _: None,
             "is black": np.zeros_like,
             "is frozen": lambda picture: (held.append(picture), held[0])[1],
         }
@@ -141,7 +159,7 @@ def test_each_fault_of_a_live_camera_drops_ready_and_grading_resumes(commands):
         camera.spoil = lambda picture: cv2.cvtColor(picture[..., 1], cv2.COLOR_GRAY2BGR)
         service.until_alarm("has no colour")
         camera.spoil, camera.plugged_in = None, False
-        assert not service.until_alarm(camera.url.removesuffix("/belt"))["ready"]
+        assert not service.until_alarm(address)["ready"]
         service.stop()
     interrupted = [one for one in service.fruit if {"camera_fault", "no_colour"} & {*one["doubts"]}]
     assert {one["outlet"] for one in interrupted} == {"recheck"}
