@@ -140,6 +140,20 @@ def test_a_slow_report_does_not_replace_a_later_one(browser, service):
         expect(title).to_have_text("Lot 58")
 
 
+@pytest.mark.parametrize(
+    ("fruit", "slow", "touches"),
+    [(31, "correction", ("medium", "Write a note")), (32, "note", ("Write a note", "medium"))],
+)
+def test_a_note_tells_of_a_correction_that_crosses_it(browser, service, fruit, slow, touches):
+    with console(browser, service, f"#fruit/{fruit}/unsure") as page:
+        with held_back(page, f"**/{fruit}/{slow}") as asked:
+            touch(page, touches[0])
+            asked()
+            touch(page, touches[1])
+        expect(page.locator("#fruit")).to_contain_text("Saved as medium")
+        expect(page.locator("#note")).to_contain_text("corrected to medium")
+
+
 def test_every_screen_comes_back_after_an_outage(browser, service):
     with console(browser, service) as page:
         expect(page.locator("#lot")).to_be_visible()

@@ -85,5 +85,5 @@ export function useAction({ about, queue } = {}) {
       lateFaults.dispatchEvent(new CustomEvent("fault", { detail }));
     });
   }
-  return { ...state, run, isShown: () => own.shown };
+  return { ...state, run, isShown: () => own.shown, lastTurn: () => own.turn };
 }

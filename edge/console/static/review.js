@@ -53,7 +53,13 @@ function Answers({ fruit: loaded, choices, list }) {
     return `✓ ${t("The correction is withdrawn.")}`;
   });
   const write = () => writing.run(t("Writing…"), async () => {
-    const { text, verdict, by, why_template: isTemplate } = await send("POST", `${path}/note`);
+    // A note has to tell of the last correction, even one that is made while it is written.
+    let correcting, written;
+    while (correcting !== action.lastTurn()) {
+      await (correcting = action.lastTurn());
+      written = await send("POST", `${path}/note`);
+    }
+    const { text, verdict, by, why_template: isTemplate } = written;
     setNote([text, !isTemplate && t("(Worded by {by}.)", { by }), verdict && t("The arbiter said: “{reasoning}”", verdict)].filter(Boolean).join(" "));
   });
   const varieties = new Set([loaded.variety, correction.variety ?? loaded.variety, ...choices.varieties]);
