@@ -25,7 +25,7 @@ router = APIRouter(prefix="/api/setup", tags=["set-up"])
 
 PICTURE_SIDE_PX = 960
 FRESH_S, WAIT_S = 1, 2
-# A gate is tried only when no fruit has been in a picture for so long.
+# A gate is tried only when the belt has been seen empty for so long.
 CLEAR_FOR_S = 3
 
 
@@ -134,12 +134,12 @@ def align(context: WithContext) -> Row:
 
 @router.post("/gates/{number}/pulse", status_code=204)
 def pulse(context: WithContext, number: Annotated[int, Path(ge=1)]) -> None:
-    """Fires one ejector, numbered from 1 as in sorter.gates. Refused while fruit is running."""
+    """Fires one ejector, numbered from 1 as in sorter.gates. The belt has to be seen empty."""
     station, gates = context.station, context.config.sorter.gates
     if not (station.sorter and number <= len(gates) and gates[number - 1].pin):
         raise InputError("The grader has no pin for that gate. Try it from the PLC.")
-    if time.monotonic() - station.fruit_seen_s < CLEAR_FOR_S or station.sorter.pulses_due:
-        raise InputError("Fruit is on the belt. Run it empty first.")
+    if station.seen_empty_s < CLEAR_FOR_S or station.sorter.pulses_due:
+        raise InputError("Fruit may be on the belt. Run it empty first.")
     station.sorter.pulse(gates[number - 1])
 
 

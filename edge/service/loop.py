@@ -81,6 +81,7 @@ class CameraLoop:
         self._books, self._alarms = Bookkeeper(station, recorder), BeltAlarms(station.health)
         # The latest, of any camera.
         self._scene: Scene | None = None
+        self._empty_since_s: float | None = None
         self._standing_frames, self._blank_frames = 0, [0 for _ in cameras]
         self._started_s = self._seen_s = time.monotonic()
 
@@ -194,6 +195,7 @@ class CameraLoop:
     def _wait_for_picture(self, camera: int) -> None:
         """On a live belt that no camera sees, fruit that is still undecided cannot wait long."""
         self._blank_frames[camera] += 1
+        self._empty_since_s, self._station.seen_empty_s = None, 0
         if self._live and time.monotonic() - self._seen_s > SHORT_GAP_S:
             self._finish()
 
@@ -215,13 +217,18 @@ class CameraLoop:
     def _keep_books(self, scene: Scene) -> None:
         self._tally.note_frame(scene.frame, searched=scene.searched)
         self._health.note_frame()
-        if any(one.confirmed and not one.fixed for one in scene.sightings):
-            self._station.fruit_seen_s = time.monotonic()
+        self._time_empty_belt(scene)
         if self._tally.frames % DROPS_RECORDED_EVERY == 0:
             self._books.record_drops()
         self._standing_frames = self._standing_frames + 1 if self._steps.is_standing else 0
         if self._live and self._standing_frames == REMEMBERED_AFTER_FRAMES:
             self._remember_belt()
+
+    def _time_empty_belt(self, scene: Scene) -> None:
+        has_fruit = any(one.confirmed and not one.fixed for one in scene.sightings)
+        if has_fruit or self._empty_since_s is None:
+            self._empty_since_s = scene.frame.time_s
+        self._station.seen_empty_s = scene.frame.time_s - self._empty_since_s
 
     def _remember_belt(self) -> None:
         for number, camera in enumerate(self._steps.cameras):

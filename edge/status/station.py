@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -34,8 +33,8 @@ class Station:
     tally: Tally = field(default_factory=Tally)
     sorter: Sorter | None = None
     passings: Passings | None = None
-    # When a fruit was last in any picture, on the monotonic clock.
-    fruit_seen_s: float = -math.inf
+    # For how long every camera has looked and seen no fruit.
+    seen_empty_s: float = 0
     # Set to have the line started again, under its set-up as it is now.
     new_settings: threading.Event = field(default_factory=threading.Event)
 

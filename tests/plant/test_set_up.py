@@ -1,11 +1,17 @@
 """A simulated line of two cameras under a tinted lamp, set up by touch alone."""
 
+from itertools import cycle
+
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from edge.settings.cameras import CameraConfig
+from edge.settings.config import SimulatorConfig
+from edge.simulator.belt import SimulatedBelt
 from tests.browser import console, look, touch, type_by_touch
 from tests.conftest import needs, until
-from tests.station import serving, with_stand_in_pins
+from tests.station import SMALL, network_camera, serving, with_stand_in_pins
 
 pytestmark = needs("chromium")
 
@@ -103,10 +109,16 @@ def test_two_cameras_are_set_up_from_the_screen(browser, commands):
 
         touch(page, "6 Gates")
         page.get_by_text("Pulse gate 1").tap()
-        expect(page.locator("output")).to_contain_text("Fruit is on the belt")
+        expect(page.locator("output")).to_contain_text("Fruit may be on the belt")
         saved(page, "Simulate: Nothing")
         before = len(pins())
-        page.get_by_text("Pulse gate 1").tap()
+
+        def has_pulsed():
+            with page.expect_response("**/pulse") as answer:
+                page.get_by_text("Pulse gate 1").tap()
+            return answer.value.ok
+
+        until(has_pulsed)
         until(lambda: [level for _, pin, level in pins()[before:] if pin == 7] == [1, 0])
         look(page, "set-up-gates")
 
@@ -137,6 +149,27 @@ def test_a_late_picture_does_not_take_an_edge_from_under_the_finger(browser, com
         saved(page, "Save")
         (camera,) = service.http.get("/api/setup").json()["cameras"]
         assert camera["crop"][0] == pytest.approx(0.1, abs=0.005)
+
+
+def test_no_gate_is_pulsed_unless_the_belt_is_seen_to_be_empty(commands):
+    with_stand_in_pins(commands)
+    line = {"sorter": SORTER | {"rehearse": False}, "belt": {"direction": "right"}}
+    with network_camera() as camera:
+        camera.spoil = np.zeros_like
+        with serving(commands, source=camera.url, bundle="starter", **line) as service:
+
+            def pulse():
+                return service.http.post("/api/setup/gates/1/pulse")
+
+            service.until_alarm("is black")
+            assert "Fruit may be on the belt" in pulse().text
+            empty = SimulatedBelt(SimulatorConfig(fruit=0), CameraConfig(**SMALL)).frames()
+            pictures = cycle([frame.image_bgr for frame in empty])
+            camera.spoil = lambda _: next(pictures)
+            until(lambda: pulse().is_success)
+            camera.spoil = np.zeros_like
+            service.until_alarm("is black")
+            until(lambda: "Fruit may be on the belt" in pulse().text)
 
 
 def test_what_cannot_be_is_refused_and_changes_nothing(commands):
