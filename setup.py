@@ -71,6 +71,8 @@ setup(
             "build",
             # For llama.cpp's converter, which makes the tests' small language model.
             *("gguf", "mistral-common", "sentencepiece"),
+            # 2.19 overflows on a timeout of weeks, which a mirror's HF_HUB_ETAG_TIMEOUT may set.
+            "httpcore2<2.19",
             "import-linter",
             # For Ultralytics' tracker, one of the benchmark's peers.
             "lap",
