@@ -70,11 +70,15 @@ def measure(*command: object, stop_after_s: float = LONGEST_S) -> Measured:
         return Measured(process.returncode, out.read(), log.read(), seconds, usage.ru_maxrss / 1024)
 
 
-def edge_grade(*arguments: object) -> Measured:
-    measured = measure(installed("edge-grade"), *arguments)
+def measure_or_exit(*command: object) -> Measured:
+    measured = measure(*command)
     if measured.status:
         sys.exit(measured.log)
     return measured
+
+
+def edge_grade(*arguments: object) -> Measured:
+    return measure_or_exit(installed("edge-grade"), *arguments)
 
 
 def film(video: Path, *options: object) -> dict[str, Any]:

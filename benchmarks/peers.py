@@ -12,7 +12,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from commands import film_usual_belt, grade, installed, measure
+from commands import film_usual_belt, grade, installed, measure_or_exit
 from peer_export import engine_for_ultralytics, export_for_ultralytics
 
 PROGRAMS = Path(__file__).with_name("peer_programs.py")
@@ -23,16 +23,13 @@ SHORT_FRUIT = 100
 
 
 def peer(*arguments: object) -> tuple[dict, float]:
-    run = measure(sys.executable, PROGRAMS, *arguments)
-    if run.status:
-        sys.exit(run.log)
+    run = measure_or_exit(sys.executable, PROGRAMS, *arguments)
     return run.lines[-1], run.seconds
 
 
 def with_engines(name: str, folder: Path) -> Path:
     order = ("--target", "cuda", "--from", name, "--out", folder / name)
-    if (run := measure(installed("edge-export"), *order)).status:
-        sys.exit(run.log)
+    measure_or_exit(installed("edge-export"), *order)
     return folder / name
 
 
